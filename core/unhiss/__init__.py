@@ -1,0 +1,52 @@
+"""Removes noise from recorded speech, and learns your own noise."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from unhiss.errors import InputError, UnhissError, UsageError
+
+if TYPE_CHECKING:
+    from unhiss.audio.reader import read_audio
+    from unhiss.enhancement.files import EnhanceResult, enhance, enhance_array
+    from unhiss.metrics.scoring import evaluate, evaluate_arrays
+    from unhiss.models.catalogue import load_model
+    from unhiss.models.file import Model
+    from unhiss.options import EnhanceOptions
+    from unhiss.training.trainer import train
+
+# Loaded on first use, so that the API and `--help` do not pay for the audio libraries.
+_HOMES = {
+    "EnhanceOptions": "options",
+    "EnhanceResult": "enhancement.files",
+    "Model": "models.file",
+    "enhance": "enhancement.files",
+    "enhance_array": "enhancement.files",
+    "evaluate": "metrics.scoring",
+    "evaluate_arrays": "metrics.scoring",
+    "load_model": "models.catalogue",
+    "read_audio": "audio.reader",
+    "train": "training.trainer",
+}
+
+__all__ = [
+    "EnhanceOptions",
+    "EnhanceResult",
+    "InputError",
+    "Model",
+    "UnhissError",
+    "UsageError",
+    "enhance",
+    "enhance_array",
+    "evaluate",
+    "evaluate_arrays",
+    "load_model",
+    "read_audio",
+    "train",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'unhiss' has no attribute {name!r}")
+        return getattr(import_module(f"unhiss.{_HOMES[name]}"), name)

@@ -1,0 +1,25 @@
+"""Files that appear whole or not at all."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A hidden, unused name in the folder of `path`. Whatever has that name at the end is removed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".unhiss-{secrets.token_hex(8)}.part")
+    try:
+        yield scratch
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A name to write to, which becomes `path` if the block ends well."""
+    with scratch_beside(path) as scratch:
+        yield scratch
+        scratch.replace(path)

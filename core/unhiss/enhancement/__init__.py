@@ -1,0 +1,1 @@
+"""The audio path: decode, STFT, method, limit the attenuation, inverse STFT, encode."""

@@ -1,0 +1,1 @@
+"""The methods. A new one is its settings, its maths, and a line in `table.py`."""

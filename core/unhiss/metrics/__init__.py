@@ -1,0 +1,1 @@
+"""Scores of enhanced speech, against a clean reference or without one."""

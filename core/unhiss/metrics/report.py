@@ -1,0 +1,59 @@
+"""Scores as they are reported. A score that cannot be had is None, with a reason."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+METRICS = ("pesq_raw", "pesq_nb", "pesq_wb", "stoi", "estoi", "sdr", "sir", "sar", "si_sdr")
+
+
+class Scores(BaseModel):
+    pesq_raw: float | None = Field(None, description="ITU-T P.862, before the mapping to MOS. Papers print this.")
+    pesq_nb: float | None = Field(None, description="P.862.1 MOS-LQO, narrow-band.")
+    pesq_wb: float | None = Field(None, description="P.862.2 MOS-LQO, wide-band.")
+    stoi: float | None = None
+    estoi: float | None = None
+    sdr: float | None = Field(None, description="BSS Eval with 512 taps, in dB.")
+    sir: float | None = None
+    sar: float | None = None
+    si_sdr: float | None = None
+    noise_db: float | None = Field(None, description="Level of the pauses in dBFS. Needs no reference.")
+    missing: dict[str, str] = Field({}, description="For each score that is null, the reason.")
+
+    @classmethod
+    def without_reference(cls, noise_db: float | None) -> Self:
+        return cls(noise_db=noise_db, missing=dict.fromkeys(METRICS, "there is no clean reference"))
+
+    def values(self) -> dict[str, float]:
+        return self.model_dump(exclude={"missing"}, exclude_none=True)
+
+
+class Evaluation(BaseModel):
+    input: Scores | None = None
+    output: Scores
+    notes: list[str] = []
+
+
+class Mean(BaseModel):
+    mean: float | None
+    scored: int
+    missing: int
+
+
+def means(rows: Iterable[Scores], names: Iterable[str] = METRICS) -> dict[str, Mean]:
+    """Scores that are missing are left out, and counted."""
+    sums, scored, total = dict.fromkeys(names, 0.0), Counter[str](), 0
+    for row in rows:
+        total += 1
+        for name, value in row.values().items():
+            if name in sums:
+                sums[name] += value
+                scored[name] += 1
+    return {
+        name: Mean(
+            mean=sums[name] / scored[name] if scored[name] else None, scored=scored[name], missing=total - scored[name]
+        )
+        for name in sums
+    }

@@ -1,0 +1,1 @@
+"""The model file, and the models that come with unhiss."""

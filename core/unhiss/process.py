@@ -1,0 +1,28 @@
+"""Tuning a process that unhiss owns: its share of the cores, and its allocator."""
+
+import ctypes
+import os
+import sys
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def limit_threads(count: int) -> None:
+    """Set the threads of torch and of BLAS for this process, without loading either."""
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(count)))
+    if "numpy" in sys.modules:
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(count, "blas")
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(count)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large arrays' memory. By default it gives each back, and the next pays for every page again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(mmap_threshold, 32 * 2**20)
+        mallopt(trim_threshold, 512 * 2**20)

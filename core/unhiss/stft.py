@@ -1,0 +1,50 @@
+"""The short-time Fourier transform that every method shares. Frames overlap by half."""
+
+from functools import cache
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+from unhiss.arrays import Floats, Spectrum
+from unhiss.methods.interface import Window
+
+
+def frame_size(seconds: float, rate: int) -> int:
+    """The even size nearest to `seconds` for which the FFT is fast.
+
+    Frames of one duration put bin k at the same frequency whatever the rate, so a model reads the
+    low bins of any recording with no resampling. At 44.1 kHz, 32 ms is off by 0.2%.
+    """
+    half = seconds * rate / 2
+    candidates = (scipy.fft.prev_fast_len(max(1, int(half))), scipy.fft.next_fast_len(int(np.ceil(half))))
+    return 2 * int(min(candidates, key=lambda size: abs(size - half)))
+
+
+@cache
+def _windows(size: int, window: Window) -> tuple[Floats, Floats]:
+    """Analysis and synthesis windows, whose product overlaps and adds to one."""
+    sine = np.sin(np.pi * np.arange(size) / size).astype(np.float32)
+    analysis, synthesis = (sine, sine) if window == "sqrt-hann" else (sine**2, np.ones_like(sine))
+    # With this scale, the powers of a frame's one-sided bins add up to the signal's mean square.
+    scale = np.float32(np.sqrt(2 / (size * np.sum(analysis**2))))
+    return analysis * scale, synthesis / scale
+
+
+def stft(signal: Floats, size: int, window: Window = "sqrt-hann") -> Spectrum:
+    """(..., samples) to (..., frames, size // 2 + 1). Frame t is centred on sample t * size / 2."""
+    hop, length = size // 2, signal.shape[-1]
+    padded = np.zeros((*signal.shape[:-1], (-(-length // hop) + 2) * hop), np.float32)
+    padded[..., hop : hop + length] = signal
+    frames = sliding_window_view(padded, size, axis=-1)[..., ::hop, :]
+    spectrum: Spectrum = scipy.fft.rfft(frames * _windows(size, window)[0], overwrite_x=True)
+    return spectrum
+
+
+def istft(spectrum: Spectrum, length: int, window: Window = "sqrt-hann") -> Floats:
+    """The inverse of `stft`, with no delay: (..., frames, bins) to (..., length)."""
+    hop = spectrum.shape[-1] - 1
+    frames = scipy.fft.irfft(spectrum)
+    frames *= _windows(2 * hop, window)[1]
+    signal: Floats = (frames[..., :-1, hop:] + frames[..., 1:, :hop]).reshape(*spectrum.shape[:-2], -1)
+    return signal[..., :length]

@@ -1,0 +1,1 @@
+"""Corpora, mixing, and the training that every method shares."""

@@ -1,0 +1,142 @@
+"""Training audio, decoded once to a scratch file, so that any stretch can be read quickly in flat memory."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import IO, Self
+
+import numpy as np
+
+from unhiss.arrays import Floats, Samples
+from unhiss.audio.blocks import resampled
+from unhiss.audio.reader import open_audio
+from unhiss.errors import InputError
+from unhiss.settings import Limits
+from unhiss.sources import Source, is_clutter
+
+_STORED = np.dtype(np.float32)
+_HELD_OUT_SHARE = 0.1
+_MOST_HELD_OUT_GROUPS = 12
+_FEWEST_GROUPS = 8  # With fewer speakers or noises, none can be spared whole.
+_SHORTEST_SECONDS = 0.1
+_SHORTEST_HELD_OUT_SECONDS = 0.5
+_LISTED_FAILURES = 5
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    start: int
+    length: int
+    rms: float
+
+    @property
+    def folder(self) -> str:
+        return str(PurePosixPath(self.name).parent)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Mono recordings at one rate. Each is read at an RMS of 1."""
+
+    store: IO[bytes]
+    rate: int
+    recordings: Sequence[Recording]
+    digest: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def _ends(self) -> Floats:
+        return np.cumsum([each.length for each in self.recordings], dtype=np.float64)
+
+    @property
+    def seconds(self) -> float:
+        return float(self._ends[-1]) / self.rate if self.recordings else 0
+
+    def read(self, recording: Recording, start: int = 0, length: int | None = None) -> Floats:
+        length = recording.length - start if length is None else min(length, recording.length - start)
+        data = os.pread(self.store.fileno(), length * _STORED.itemsize, (recording.start + start) * _STORED.itemsize)
+        return np.frombuffer(data, _STORED) / np.float32(recording.rms)
+
+    def pick(self, rng: np.random.Generator) -> Recording:
+        """A recording, with a chance that follows its length."""
+        return self.recordings[int(np.searchsorted(self._ends, rng.uniform(0, self._ends[-1]), side="right"))]
+
+    def excerpt(self, recording: Recording, length: int, rng: np.random.Generator) -> Floats:
+        """A random stretch of `length`, or the whole recording if it is shorter."""
+        return self.read(recording, int(rng.integers(max(1, recording.length - length + 1))), length)
+
+    def subset(self, recordings: Iterable[Recording]) -> Self:
+        return replace(self, recordings=list(recordings))
+
+    def split(self) -> tuple[Self, Self]:
+        """A part to train on, and a part for validation that shares no sample with it and may be empty.
+
+        Whole folders are held out if there are enough, since corpora keep a speaker to a folder. Failing
+        that whole files are, and failing that the end of each file.
+        """
+        for group_of in (lambda each: each.folder, lambda each: each.name):
+            # By hash and not by seed, so that fine-tuning holds out what the first training did.
+            groups = sorted({group_of(each) for each in self.recordings}, key=_hash)
+            if len(groups) >= _FEWEST_GROUPS:
+                unheard = set(groups[: min(_MOST_HELD_OUT_GROUPS, round(_HELD_OUT_SHARE * len(groups)))])
+                held_out = self.subset(each for each in self.recordings if group_of(each) in unheard)
+                if held_out.seconds <= 3 * _HELD_OUT_SHARE * self.seconds:
+                    return self.subset(each for each in self.recordings if group_of(each) not in unheard), held_out
+        heads, tails = [], []
+        for each in self.recordings:
+            tail = round(_HELD_OUT_SHARE * each.length)
+            tail *= tail >= _SHORTEST_HELD_OUT_SECONDS * self.rate
+            heads.append(replace(each, length=each.length - tail))
+            tails += [replace(each, start=each.start + each.length - tail, length=tail)] if tail else []
+        return self.subset(heads), self.subset(tails)
+
+
+def _hash(name: str) -> bytes:
+    return hashlib.sha256(os.fsencode(name)).digest()
+
+
+def _mono(block: Samples) -> Samples:
+    if block.shape[1] == 1:
+        return block
+    mean, energies = block.mean(axis=1, keepdims=True), np.einsum("ij,ij->j", block, block)
+    cancels = np.sum(mean**2) < 0.1 * energies.mean()
+    return block[:, [energies.argmax()]] if cancels else mean
+
+
+def _decoded(source: Source, rate: int, limits: Limits) -> Iterator[Floats]:
+    with open_audio(source.path, limits=limits) as reader:
+        for block in resampled(map(_mono, reader.blocks()), reader.info.rate, rate):
+            yield block[:, 0].astype(_STORED)
+
+
+def load_corpus(sources: Iterable[Source], store: IO[bytes], rate: int, kind: str, limits: Limits) -> Corpus:
+    """Append the recordings to `store`. Files that cannot be used are left out, and named in the notes."""
+    recordings, failures, digest = [], [], hashlib.sha256()
+    for source in sources:
+        if is_clutter(source.name) and not source.named_directly:
+            continue
+        start, length, sounding, energy = store.tell() // _STORED.itemsize, 0, 0, 0.0
+        try:
+            for block in _decoded(source, rate, limits):
+                store.write(block.tobytes())
+                digest.update(block.tobytes())
+                length, sounding = length + len(block), sounding + np.count_nonzero(block)
+                energy += float(np.var(block, dtype=np.float64)) * len(block)
+            if length < _SHORTEST_SECONDS * rate:
+                raise InputError(f"the recording is shorter than {_SHORTEST_SECONDS} s")
+            if energy < 1e-20 * length:
+                raise InputError("the recording is silent")
+        except InputError as error:
+            failures += [] if source.is_stray(error) else [f"{source.name}: {error}"]
+        else:
+            recordings.append(Recording(source.name, start, length, (energy / sounding) ** 0.5))
+    store.flush()
+    causes = "; ".join(failures[:_LISTED_FAILURES]) + ("; and more" if len(failures) > _LISTED_FAILURES else "")
+    if not recordings:
+        raise InputError(f"the {kind} corpus holds no usable audio" + (f" ({causes})" if causes else ""))
+    notes = [f"{len(failures)} of the {kind} files could not be used ({causes})"] if failures else []
+    return Corpus(store, rate, recordings, digest.hexdigest(), notes)

@@ -1,0 +1,51 @@
+"""What a method is given to train with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from unhiss.methods.interface import Device
+from unhiss.models.file import Model
+from unhiss.training.corpus import Corpus
+
+
+@dataclass(frozen=True)
+class TrainingProgress:
+    stage: str
+    fraction: float
+    step: int | None = None
+    loss: float | None = None
+    validation_loss: float | None = None
+    checkpointed: bool = False
+    """The checkpoint file has just been written."""
+
+
+Report = Callable[[TrainingProgress], None]
+"""To cancel training, raise from it."""
+
+
+@dataclass(frozen=True)
+class Material:
+    speech: Corpus
+    noise: Corpus
+
+    def __bool__(self) -> bool:
+        return bool(self.speech.recordings and self.noise.recordings)
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    training: Material
+    held_out: Material
+    """False if the corpora were too small to spare any."""
+    stft_size: int
+    seed: int
+    minutes: float | None
+    start: Model | None
+    checkpoint: Path | None
+    device: Device
+    report: Report
+
+    @property
+    def rate(self) -> int:
+        return self.training.speech.rate
