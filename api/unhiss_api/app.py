@@ -1,0 +1,62 @@
+"""The Flask application."""
+
+import logging
+import tempfile
+import time
+from typing import IO
+
+from flask import Flask, Request, Response, g, request
+
+from unhiss_api import auth, problems
+from unhiss_api.endpoints import ENDPOINTS
+from unhiss_api.monitoring import REQUEST_SECONDS
+from unhiss_api.routes import corpora, enhance, files, jobs, models, operation  # noqa: F401 (declares the endpoints)
+from unhiss_api.state import store as current_store
+from unhiss_store.store import Store
+
+log = logging.getLogger(__name__)
+
+_SAFETY_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+class _Request(Request):
+    def _get_file_stream(self, *_: object, **__: object) -> IO[bytes]:
+        """Multipart uploads wait on the data disk, since the system's temporary folder may be small."""
+        return tempfile.SpooledTemporaryFile(2**20, dir=str(current_store().scratch_root))
+
+
+def create_app(store: Store) -> Flask:
+    app = Flask(__name__)
+    app.request_class = _Request
+    app.extensions["unhiss"] = store
+    app.url_map.merge_slashes = False
+    for each in ENDPOINTS:
+        rule = each.path.replace("{", "<").replace("}", ">")
+        app.add_url_rule(rule, each.view.__name__, each, methods=[each.method])
+    public = {each.view.__name__ for each in ENDPOINTS if each.public}
+
+    @app.before_request
+    def begin() -> None:
+        g.started = time.monotonic()
+        if request.path.startswith("/v1/") and request.endpoint and request.endpoint not in public:
+            auth.authenticate()
+
+    @app.after_request
+    def finish(response: Response) -> Response:
+        response.headers.update(_SAFETY_HEADERS)
+        response.headers.setdefault("Cache-Control", "private, no-cache")
+        seconds, status = time.monotonic() - g.started, response.status_code
+        REQUEST_SECONDS.labels(request.endpoint or "unknown", status).observe(seconds)
+        if request.method not in ("GET", "HEAD") or status >= 500:
+            fields = {"method": request.method, "path": request.path, "status": status, "ms": round(1000 * seconds)}
+            log.info("request", extra=fields | {name: g.get(name) for name in ("owner", "job") if name in g})
+        return response
+
+    app.register_error_handler(Exception, problems.explain)
+    return app

@@ -1,0 +1,88 @@
+"""A job's results as one stream: a zip of the audio, or a CSV of the scores."""
+
+import csv
+import io
+import time
+import zipfile
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from sqlalchemy import select
+
+from unhiss.archives import unused_name
+from unhiss.metrics.report import METRICS
+from unhiss.spreadsheet import as_text
+from unhiss_store.store import Store
+from unhiss_store.tables import File, Item
+
+_ROWS = 500
+_PART_BYTES = 2**20
+SCORES = (*METRICS, "noise_db")
+
+
+def batches_of_items(store: Store, job_id: str) -> Iterator[list[Item]]:
+    """No transaction stays open while a slow client reads."""
+    last = 0
+    while True:
+        with store.db.read() as session:
+            query = select(Item).where(Item.job_id == job_id, Item.id > last).order_by(Item.id).limit(_ROWS)
+            items = list(session.scalars(query))
+        if not items:
+            return
+        yield items
+        last = items[-1].id
+
+
+def output_files(store: Store, job_id: str) -> Iterator[File]:
+    for items in batches_of_items(store, job_id):
+        ids = [each for item in items for each in (item.output_id, item.noise_id) if each]
+        with store.db.read() as session:
+            files = {file.id: file for file in session.scalars(select(File).where(File.id.in_(ids)))}
+        yield from (files[each] for each in ids if each in files)
+
+
+class _Sink(io.RawIOBase):
+    """Collects what zipfile writes. As it cannot seek, zipfile puts each size after its data."""
+
+    def __init__(self) -> None:
+        self.held = bytearray()
+
+    def write(self, data: Any) -> int:
+        self.held += data
+        return len(data)
+
+    def drain(self) -> bytes:
+        data, self.held = bytes(self.held), bytearray()
+        return data
+
+
+def zipped(store: Store, files: Iterable[File]) -> Iterator[bytes]:
+    sink, taken = _Sink(), set[str]()
+    with zipfile.ZipFile(sink, "w") as archive:
+        for file in files:
+            entry = zipfile.ZipInfo(unused_name(file.name, taken), time.gmtime(file.created_at)[:6])
+            entry.file_size, entry.external_attr = file.size, 0o100644 << 16
+            with store.blobs.open(file.id) as blob, archive.open(entry, "w") as member:
+                while part := blob.read(_PART_BYTES):
+                    member.write(part)
+                    if len(sink.held) >= _PART_BYTES:
+                        yield sink.drain()
+    yield sink.drain()
+
+
+def scores_csv(store: Store, job_id: str) -> Iterator[str]:
+    def lines(rows: Iterable[Iterable[object]]) -> str:
+        csv.writer(text := io.StringIO()).writerows(rows)
+        return text.getvalue()
+
+    def row(item: Item) -> list[object]:
+        metrics = item.metrics or {}
+        reasons = dict.fromkeys(reason for scores in metrics.values() for reason in scores["missing"].values())
+        notes = "; ".join([*(item.notes or ()), *reasons])
+        scores = [metrics.get(side, {}).get(name) for side, name in columns]
+        return [as_text(item.name), item.status, *scores, as_text(item.error or ""), as_text(notes)]
+
+    columns = [(side, name) for side in ("input", "output") for name in SCORES]
+    yield lines([["name", "status", *map("_".join, columns), "error", "notes"]])
+    for items in batches_of_items(store, job_id):
+        yield lines(map(row, items))

@@ -1,0 +1,1 @@
+"""The endpoints, by resource. Importing a module declares its endpoints."""

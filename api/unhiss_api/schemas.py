@@ -1,0 +1,128 @@
+"""What the API sends."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from unhiss.metrics.report import Mean, Scores
+from unhiss.models.file import ModelHeader
+from unhiss_store.tables import Status
+
+CorpusKind = Literal["speech", "noise", "recordings"]
+
+
+class Resource(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+    id: str
+
+
+class FileView(Resource):
+    name: str
+    size: int
+    sha256: str | None = Field(description="Of uploads.")
+    is_archive: bool
+    created_at: datetime
+
+
+class CorpusView(Resource):
+    name: str
+    kind: CorpusKind
+    status: Status = Field(description="queued while archives are being unpacked.")
+    error: str | None
+    file_count: int
+    skipped: list[str] = Field(description="Files in its archives that are no recordings; the first 1,000.")
+    created_at: datetime
+
+
+class ModelView(Resource, ModelHeader):
+    name: str
+    bundled: bool = False
+    default: bool = False
+    created_at: datetime | None = None
+
+
+class MethodView(Resource):
+    name: str
+    summary: str
+    trainable: bool
+    neural: bool
+    settings: dict[str, Any] = Field(description="JSON Schema.")
+
+
+class Counts(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+    total: int
+    queued: int
+    running: int
+    succeeded: int
+    failed: int
+    canceled: int
+    skipped: int = Field(description="Files that are no recordings. They are not items, and not in the total.")
+
+
+class Delivery(BaseModel):
+    attempts: int
+    outcome: str | None
+
+
+class JobView(Resource):
+    type: str
+    status: Status
+    progress: float = Field(ge=0, le=1)
+    counts: Counts
+    error: str | None
+    waiting_for: str | None
+    pool: str
+    request: dict[str, Any]
+    model: str | None = Field(description="The id of the model that it trained.")
+    result: dict[str, Any] | None
+    detail: dict[str, Any] | None = Field(description="While training: the stage, and the loss curve.")
+    skipped: list[str] = Field(description="The first 1,000 names.")
+    webhook: Delivery | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Metrics(BaseModel):
+    input: Scores
+    output: Scores
+
+
+class ItemView(Resource):
+    name: str
+    status: Status
+    input: str | None = Field(description="A file's id.")
+    output: str | None = Field(description="A file's id.")
+    noise: str | None = Field(description="The id of the removed noise, if the job kept it.")
+    seconds: float | None
+    attempts: int
+    error: str | None
+    notes: list[str]
+    metrics: Metrics | None
+
+
+class Summary(BaseModel):
+    input: dict[str, Mean]
+    output: dict[str, Mean]
+
+
+class WorkerView(Resource):
+    host: str
+    pool: str
+    slots: int
+    cores: int
+    busy: int
+
+
+class Account(BaseModel):
+    owner: str
+    stored_bytes: int
+    max_bytes: int | None
+    webhook_secret: str
+
+
+class Health(BaseModel):
+    status: Literal["ok", "failing"]
+    checks: dict[str, bool] = {}

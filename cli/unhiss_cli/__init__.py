@@ -1,0 +1,1 @@
+"""The `unhiss` command, and a client of the HTTP API."""

@@ -1,0 +1,123 @@
+"""`unhiss enhance`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from unhiss.errors import InputError, UsageError, as_usage_error
+from unhiss.options import ChannelMode, EnhanceOptions, FormatName
+from unhiss.process import available_cores, keep_freed_memory, limit_threads
+from unhiss.sources import Source
+from unhiss_cli.console import complain, printable, progress_bars, remark
+from unhiss_cli.parameters import DeviceOption, JobsOption, JsonOption, OverwriteOption
+
+if TYPE_CHECKING:
+    from unhiss.enhancement.batch import Outcome, Task
+
+
+def _option(field: str, *names: str, **extra: Any) -> Any:
+    return typer.Option(*names, help=EnhanceOptions.model_fields[field].description, **extra)
+
+
+def enhance(
+    inputs: Annotated[list[Path], typer.Argument(help="Recordings, folders of them, or zip and tar archives.")],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE_OR_DIR", help="Where the results go.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="A bundled model, or your own.")] = None,
+    max_attenuation: Annotated[float | None, _option("max_attenuation", metavar="DB")] = None,
+    format_name: Annotated[FormatName | None, _option("format", "--format")] = None,
+    channels: Annotated[ChannelMode, _option("channels")] = "auto",
+    time_range: Annotated[str | None, _option("range", "--range", metavar="START:END")] = None,
+    loudness: Annotated[float | None, _option("loudness", metavar="LUFS")] = None,
+    raw: Annotated[str | None, _option("raw", metavar="ENCODING:RATE[:CHANNELS]")] = None,
+    noise_output: Annotated[
+        str | None, typer.Option(metavar="FILE_OR_DIR", help="Also write the noise that was removed.")
+    ] = None,
+    jobs: JobsOption = None,
+    device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove the noise from recordings."""
+    with as_usage_error():
+        values = {"max_attenuation": max_attenuation, "format": format_name, "channels": channels, "raw": raw}
+        options = EnhanceOptions.model_validate(values | {"range": time_range, "loudness": loudness})
+    limit_threads(1)
+    keep_freed_memory()
+    from unhiss.enhancement.batch import Batch
+    from unhiss.models.catalogue import check_model_name
+    from unhiss.unpacking import gather
+
+    if model:
+        check_model_name(model)
+    destinations = [name for name in (output, noise_output) if name]
+    with gather(inputs) as sources, progress_bars() as bars:
+        tasks, options = _plan(inputs, sources, destinations, options)
+        bar = bars.add_task("", total=len(tasks))
+        done = 0
+
+        def show(task: Task, fraction: float = 0) -> None:
+            bars.update(bar, completed=done + fraction, description=printable(task.source.name))
+
+        batch = Batch(model, options, overwrite, device)
+        outcomes = batch.run(tasks, jobs or available_cores(), lambda task: lambda fraction: show(task, fraction))
+        counts: Counter[str] = Counter()
+        for done, (task, outcome) in enumerate(zip(tasks, outcomes, strict=True), 1):  # noqa: B007
+            counts[_report(outcome, alone=len(tasks) == 1, as_json=as_json)] += 1
+            show(task)
+    if len(tasks) > 1:
+        remark(", ".join(f"{count} {word}" for word, count in counts.items()))
+    if not counts["cleaned"] and not counts["failed"]:
+        raise InputError("found no recordings")
+    raise typer.Exit(1 if counts["failed"] else 0)
+
+
+def _plan(
+    inputs: list[Path], sources: list[Source], destinations: list[str], options: EnhanceOptions
+) -> tuple[list[Task], EnhanceOptions]:
+    from unhiss.audio.targets import format_of_output
+    from unhiss.enhancement.batch import Task, plan_folder
+    from unhiss.enhancement.files import OutputName
+
+    paths = [Path(name) for name in destinations]
+    names_a_folder = paths[0].is_dir() or destinations[0].endswith(("/", os.sep)) or not paths[0].suffix
+    if len(sources) == 1 and sources[0].named_directly and not names_a_folder:
+        wanted = format_of_output(paths[0], sources[0].path, options.format)
+        return [Task(sources[0], list(map(OutputName, paths)))], options.model_copy(update={"format": wanted})
+    if files := [path for path in paths if path.is_file()]:
+        raise UsageError(f"{files[0]} is a file, and these inputs need a folder")
+    return plan_folder(list(_without_earlier_results(sources, inputs, paths)), paths), options
+
+
+def _without_earlier_results(sources: list[Source], inputs: list[Path], folders: list[Path]) -> Iterable[Source]:
+    """An output folder may lie inside an input folder. What it holds is then not input."""
+    roots = [path.resolve() for path in inputs]
+    inner = [each for each in map(Path.resolve, folders) if not any(root.is_relative_to(each) for root in roots)]
+    inner = [each for each in inner if any(map(each.is_relative_to, roots))]
+    return (source for source in sources if not any(source.path.resolve().is_relative_to(each) for each in inner))
+
+
+def _report(outcome: Outcome, *, alone: bool, as_json: bool) -> str:
+    source, result = outcome.source, outcome.result
+    name = str(source.path) if source.named_directly else source.name
+    status = "cleaned" if result else "skipped" if outcome.skipped else "failed"
+    if as_json:
+        details = result.model_dump() if result else {"error": outcome.error}
+        print(json.dumps({"input": name, "status": status} | details, default=str), flush=True)
+    if outcome.skipped:
+        remark(f"skipped {name}: {outcome.error}", "dim")
+    elif not result:
+        complain(f"{name}: {outcome.error}")
+    else:
+        for note in result.notes:
+            remark(f"note: {name}: {note}", "yellow")
+        if alone:
+            levels = f"; noise from {result.input_noise_db} to {result.output_noise_db} dBFS"
+            remark(f"wrote {result.output}{levels if result.output_noise_db is not None else ''}")
+    return status

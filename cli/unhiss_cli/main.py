@@ -1,0 +1,32 @@
+"""The `unhiss` command. Commands import what they need when they run, so that `--help` stays quick."""
+
+import sys
+
+import typer
+
+from unhiss.errors import UnhissError, UsageError
+from unhiss_cli import enhance, evaluate, service, train
+from unhiss_cli.console import complain
+
+app = typer.Typer(
+    help="Remove noise from recorded speech.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (enhance.enhance, train.train, evaluate.evaluate, service.serve, service.worker, service.migrate):
+    app.command()(command)
+app.add_typer(service.keys, name="keys")
+
+
+def main() -> None:
+    try:
+        app(prog_name="unhiss")
+    except UnhissError as error:
+        complain(error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error)
+        sys.exit(1)

@@ -1,0 +1,144 @@
+"""`unhiss serve`, `worker`, `keys`, and the other commands of an operator."""
+
+from __future__ import annotations
+
+import os
+import socket
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from unhiss.errors import UnhissError, UsageError
+from unhiss.process import available_cores
+from unhiss_cli.console import remark
+
+if TYPE_CHECKING:
+    from unhiss_store.store import Store
+
+FIRST_OWNER = "admin"
+
+keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+
+
+def open_store() -> Store:
+    from unhiss_store.settings import load_settings
+    from unhiss_store.store import Store
+
+    store = Store(load_settings())
+    store.prepare()
+    return store
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Address to listen on. 0.0.0.0 opens it to the network.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=0, help="Files to clean at once; 0 runs the API alone. By default one a core, or 0 with a broker."
+        ),
+    ] = None,
+) -> None:
+    """Run the service: the API, the web page, and workers."""
+    from unhiss_store.logs import configure_logging
+
+    store = open_store()
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise UnhissError(
+            f"cannot listen on {host}, port {port}: {os.strerror(error.errno) if (error.errno or 0) > 0 else error}"
+        ) from None
+    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    _welcome(store, f"http://{shown}:{listener.getsockname()[1]}")
+    configure_logging()
+
+    if workers is None:
+        workers = 0 if store.settings.broker_url else available_cores()
+    if not workers:
+        from unhiss_api.server import Server
+
+        store.db.engine.dispose()
+        Server(listener.detach()).run()
+    from unhiss_worker.supervisor import Child, Supervisor
+
+    supervisor = Supervisor(store, "cpu", workers, celery=False)
+    supervisor.children.append(Child("unhiss_api.server", listener.fileno(), pass_fds=[listener.fileno()]))
+    supervisor.run()
+
+
+def _welcome(store: Store, url: str) -> None:
+    from unhiss_store import keys as stored_keys
+
+    print(f"unhiss is listening on {url}, with its data in {store.settings.data_dir}", flush=True)
+    with store.db.write() as session:
+        # A scaled service's output goes to shared logs, where no key belongs.
+        needs_key = not stored_keys.has_owners(session) and not store.settings.broker_url
+        key = stored_keys.create(session, FIRST_OWNER) if needs_key else None
+    if key:
+        print(f"This is your key. It is shown only once:\n\n  export UNHISS_API_KEY={key}\n")
+    else:
+        print("For a key, run: unhiss keys create NAME\n")
+    print(
+        f'  curl -H "Authorization: Bearer $UNHISS_API_KEY" -F file=@noisy.wav {url}/v1/enhance -o clean.wav\n',
+        flush=True,
+    )
+
+
+def worker(
+    pool: Annotated[Literal["cpu", "gpu"], typer.Option(help="The queue to take jobs from.")] = "cpu",
+    slots: Annotated[
+        int | None, typer.Option(min=1, help="Files to clean at once. By default one a core, or 1 on a GPU.")
+    ] = None,
+    cores: Annotated[
+        int | None, typer.Option(min=1, help="Cores to use, where workers share a machine. By default, all.")
+    ] = None,
+) -> None:
+    """Take jobs from the Redis that UNHISS_BROKER_URL names."""
+    from unhiss_store.logs import configure_logging
+    from unhiss_store.settings import load_settings
+    from unhiss_worker.supervisor import Supervisor
+
+    if not load_settings().broker_url:
+        raise UsageError("set UNHISS_BROKER_URL, such as redis://localhost:6379/0; `unhiss serve` needs no workers")
+    store, cores = open_store(), cores or available_cores()
+    configure_logging()
+    Supervisor(store, pool, slots or (1 if pool == "gpu" else cores), cores=cores, celery=True).run()
+
+
+def migrate() -> None:
+    """Bring the database up to date. The other commands do so too when they start."""
+    open_store()
+    remark("the database is up to date")
+
+
+@keys.command("create")
+def create_key(name: Annotated[str, typer.Argument(help="The owner. Keys of one owner see the same things.")]) -> None:
+    """Print a new key. It cannot be shown again."""
+    from unhiss_store import keys as stored_keys
+
+    with open_store().db.write() as session:
+        key = stored_keys.create(session, name)
+    print(key)
+
+
+@keys.command("list")
+def list_keys() -> None:
+    """Print how each key begins, when it was made, and its owner."""
+    from unhiss_store import keys as stored_keys
+
+    with open_store().db.read() as session:
+        for key in stored_keys.listed(session):
+            print(key.hint, f"{datetime.fromtimestamp(key.created_at, UTC):%Y-%m-%d}", key.owner, sep="\t")
+
+
+@keys.command("revoke")
+def revoke_key(key: Annotated[str, typer.Argument(help="The key, or its beginning as listed.")]) -> None:
+    """Stop a key from working, and sign out the browsers that used it."""
+    from unhiss_store import keys as stored_keys
+
+    with open_store().db.write() as session:
+        stored_keys.revoke(session, key)
+    remark("revoked")

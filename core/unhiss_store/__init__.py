@@ -1,0 +1,1 @@
+"""What the API and the workers share: tables, job states, blobs, dispatch and settings."""

@@ -1,0 +1,123 @@
+"""Files, corpora, models and jobs as their owners' property: finding, storing and deleting them."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from unhiss.archives import is_archive
+from unhiss.errors import UnhissError
+from unhiss.models.catalogue import bundled_headers
+from unhiss.models.file import ModelHeader
+from unhiss_store.errors import ConflictError, NotFoundError, QuotaError
+from unhiss_store.store import Store
+from unhiss_store.tables import LIVE, Corpus, Entry, File, Item, Job, Owned, StoredModel, Use, new_id
+
+Row = TypeVar("Row", bound=Owned)
+
+
+def find_all(
+    session: Session, table: type[Row], owner: str, ids: Iterable[str], *, hold: bool = False
+) -> dict[str, Row]:
+    """With `hold`, they cannot be deleted before the transaction ends."""
+    wanted = set(ids)
+    query = select(table).where(table.id.in_([each for each in wanted if each.isalnum()]), table.owner == owner)
+    found = (
+        {row.id: row for row in session.scalars(query.with_for_update(read=True) if hold else query)} if wanted else {}
+    )
+    if missing := wanted - found.keys():
+        raise NotFoundError(f"there is no {table.NOUN} {min(missing)!r}")
+    return found
+
+
+def find(session: Session, table: type[Row], owner: str, row_id: str) -> Row:
+    return find_all(session, table, owner, [row_id])[row_id]
+
+
+def model_header(session: Session, owner: str, name: str) -> ModelHeader:
+    if name in bundled_headers():
+        return bundled_headers()[name]
+    return ModelHeader.model_validate(find_all(session, StoredModel, owner, [name], hold=True)[name].header)
+
+
+def stored_bytes(session: Session, owner: str) -> int:
+    sums = (select(func.sum(table.size)).where(table.owner == owner) for table in (File, StoredModel))
+    return sum(int(session.scalar(query) or 0) for query in sums)
+
+
+def check_room(store: Store, session: Session, owner: str, size: int) -> None:
+    limit = store.settings.max_owner_bytes
+    if limit and stored_bytes(session, owner) + size > limit:
+        raise QuotaError(f"this would pass your limit of {limit:,} stored bytes; delete something first")
+
+
+def write_parts(path: Path, parts: Iterable[bytes]) -> str:
+    """Returns their SHA-256."""
+    digest = hashlib.sha256()
+    with path.open("wb") as file:
+        for part in parts:
+            file.write(part)
+            digest.update(part)
+    return digest.hexdigest()
+
+
+def put_file(store: Store, path: Path, owner: str, name: str, parent_id: str | None, sha256: str | None = None) -> File:
+    """Store the bytes, and return the row that the caller has yet to add."""
+    file = File(id=new_id(), owner=owner, name=name, size=path.stat().st_size, parent_id=parent_id, sha256=sha256)
+    file.is_archive = parent_id is None and is_archive(path)
+    store.blobs.put(file.id, path)
+    return file
+
+
+@contextmanager
+def recording(store: Store, row: File | StoredModel) -> Iterator[Session]:
+    """A transaction that adds the row of a blob just stored. If it is refused, the blob is removed."""
+    try:
+        with store.db.write() as session:
+            check_room(store, session, row.owner, row.size)
+            session.add(row)
+            yield session
+    except (UnhissError, ValidationError):
+        store.blobs.delete([row.id])
+        raise
+
+
+def remove(store: Store, table: type[Owned], owner: str, row_id: str) -> None:
+    """Delete the row, all that belongs to it, and their bytes."""
+    with store.db.write() as session:
+        row = find(session, table, owner, row_id)
+        session.refresh(row, with_for_update=True)
+        if isinstance(row, Job | Corpus) and row.status in LIVE:
+            advice = "cancel it first" if isinstance(row, Job) else "wait until it is unpacked"
+            raise ConflictError(f"the {table.NOUN} is {row.status}; {advice}")
+        blob_ids = _delete_rows(session, row)
+    store.blobs.delete(blob_ids)
+
+
+def _delete_rows(session: Session, row: Owned) -> Sequence[str]:
+    children = select(File.id).where(File.parent_id == row.id)
+    for ids in ([row.id], children):
+        users = select(Job.id).join(Use).where(Use.resource_id.in_(ids), Job.status.in_(LIVE))
+        if job_id := session.scalar(users.limit(1)):
+            raise ConflictError(f"job {job_id} is using the {row.NOUN}")
+        holders = select(Entry.corpus_id).where(Entry.file_id.in_(ids), Entry.corpus_id != row.id)
+        if corpus_id := session.scalar(holders.limit(1)):
+            raise ConflictError(f"corpus {corpus_id} holds {'the file' if isinstance(row, File) else 'its files'}")
+
+    blob_ids = list(session.scalars(children))
+    if isinstance(row, Job):
+        blob_ids += [row.checkpoint_id] if row.checkpoint_id else []
+    elif not isinstance(row, Corpus):
+        blob_ids.append(row.id)
+    if isinstance(row, File) and row.parent_id:
+        for column in (Item.output_id, Item.noise_id):
+            session.execute(update(Item).where(Item.job_id == row.parent_id, column == row.id).values({column: None}))
+    session.delete(row)
+    session.flush()
+    session.execute(delete(File).where(File.parent_id == row.id))
+    return blob_ids

@@ -1,0 +1,147 @@
+"""Real servers for tests, each on loopback in a folder of its own."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+UNHISS = [sys.executable, "-m", "unhiss_cli"]
+
+
+def wait_for(condition, seconds=90, what="the condition"):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.03)
+    return value
+
+
+def program(name, *other_folders):
+    """Skips the test if the program is missing, except in CI."""
+    if found := shutil.which(name, path=os.pathsep.join([*map(str, other_folders), os.environ["PATH"]])):
+        return found
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def clean_environment(**variables):
+    return {name: value for name, value in os.environ.items() if not name.startswith(("UNHISS_", "AWS_"))} | variables
+
+
+def descendants(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        children = [int(each) for task in Path(f"/proc/{pid}/task").iterdir() for each in (task / "children").read_text().split()]
+        return [each for child in children for each in (child, *descendants(child))]
+    return []
+
+
+class Process:
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, command, log, port=None, **options):
+        self.command, self.log, self.port, self.options = list(map(str, command)), log, port, options
+        self.start()
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.popen = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.options)
+        wait_for(lambda: self.popen.poll() is not None or self.is_ready(), what=self.command[0])
+        assert self.popen.poll() is None, self.log.read_text()
+
+    def is_ready(self):
+        return not self.port or is_listening(self.port)
+
+    def signal_all(self, number):
+        for pid in [self.popen.pid, *descendants(self.popen.pid)]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def kill(self):
+        if self.popen.poll() is None:
+            self.signal_all(signal.SIGKILL)
+        self.popen.wait()
+        wait_for(lambda: not self.port or not is_listening(self.port), what="the port to close")
+
+    def stop(self):
+        self.popen.send_signal(self.stop_signal)
+        with suppress(subprocess.TimeoutExpired):
+            self.popen.wait(30)
+        self.kill()
+
+
+class Redis(Process):
+    def __init__(self, folder):
+        port = free_port()
+        self.url = f"redis://127.0.0.1:{port}/0"
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
+        super().__init__(command, folder / "redis.log", port)
+
+
+class Postgres(Process):
+    stop_signal = signal.SIGINT
+
+    def __init__(self, folder):
+        debian_folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        self.bin = Path(program("initdb", *debian_folders)).parent
+        # PostgreSQL refuses to run as root.
+        user = {"user": "nobody"} if os.geteuid() == 0 else {}
+        self.data = Path(tempfile.mkdtemp(prefix="unhiss-postgres-"))
+        if user:
+            shutil.chown(self.data, "nobody")
+        setup = [self.bin / "initdb", "-D", self.data, "-U", "unhiss", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(setup, check=True, capture_output=True, cwd=self.data, **user)
+        port = free_port()
+        self.url = f"postgresql://unhiss@127.0.0.1:{port}/postgres"
+        command = [self.bin / "postgres", "-D", self.data, "-p", port, "-h", "127.0.0.1", "-k", ""]
+        super().__init__(command, folder / "postgres.log", port, cwd=self.data, **user)
+
+    def is_ready(self):
+        return subprocess.run([self.bin / "pg_isready", "-q", "-d", self.url]).returncode == 0
+
+    def new_database(self):
+        name = f"test_{time.time_ns()}"
+        subprocess.run([self.bin / "psql", "-q", self.url, "-c", f"CREATE DATABASE {name}"], check=True)
+        return self.url.removesuffix("postgres") + name
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.data)
+
+
+class Minio(Process):
+    def __init__(self, folder):
+        port = free_port()
+        (folder / "minio" / "audio").mkdir(parents=True)
+        command = [program("minio"), "server", folder / "minio", "--address", f"127.0.0.1:{port}", "--quiet"]
+        secrets = {"MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": "only-for-tests"}
+        environment = clean_environment(MINIO_UPDATE="off", MINIO_BROWSER="off", **secrets)
+        self.variables = {
+            "UNHISS_STORAGE_URL": "s3://audio/unhiss",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ALLOW_HTTP": "true",
+            "AWS_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": "tester",
+            "AWS_SECRET_ACCESS_KEY": "only-for-tests",
+        }
+        super().__init__(command, folder / "minio.log", port, env=environment)
+
+    def is_ready(self):
+        return super().is_ready() and httpx.get(f"http://127.0.0.1:{self.port}/minio/health/cluster").is_success

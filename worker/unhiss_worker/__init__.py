@@ -1,0 +1,1 @@
+"""Carrying out jobs: under Celery, or in the embedded runners."""

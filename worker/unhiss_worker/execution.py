@@ -1,0 +1,97 @@
+"""Working through claims. Celery's task and the embedded runner both come here."""
+
+import errno
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy.exc import OperationalError, SQLAlchemyError
+
+from unhiss.errors import UnhissError
+from unhiss.methods.interface import Device
+from unhiss_store import leases
+from unhiss_store.leases import Claim, Outcome
+from unhiss_store.requests import AnyRequest, read_stored
+from unhiss_store.store import Store
+from unhiss_store.tables import Item, Status
+from unhiss_worker.context import Context, StoppedError
+from unhiss_worker.handlers.enhance import enhance_item
+from unhiss_worker.handlers.train import train_model
+from unhiss_worker.handlers.unpack import unpack_corpus
+from unhiss_worker.sweeper import release_waiting
+
+log = logging.getLogger(__name__)
+
+HANDLERS: dict[str, Callable[[Context, Item, Any], Outcome]] = {
+    "enhance": enhance_item,
+    "train": train_model,
+    "unpack": unpack_corpus,
+}
+_HAND_IN_SECONDS = 2.0
+
+
+def work_until_idle(store: Store, worker_id: str, device: Device, on_claim: Callable[[], None] = lambda: None) -> None:
+    """If the database fails, the lease runs out and the work is done again."""
+    try:
+        while claim := leases.claim(store, worker_id):
+            on_claim()
+            _work_through(store, claim, device)
+    except (SQLAlchemyError, OSError) as error:
+        log.warning("the database or the disk failed: %s", str(error).splitlines()[0])
+        time.sleep(1)
+
+
+def _work_through(store: Store, claim: Claim, device: Device) -> None:
+    request, started = read_stored(claim.job.request), time.monotonic()
+    with store.scratch() as scratch:
+        context = Context(store, claim, device, scratch)
+        with context.heartbeat():
+            outcomes: list[Outcome] = []
+            handed_in_at = started
+            with suppress(StoppedError):
+                for item in claim.items:
+                    if outcomes and time.monotonic() - handed_in_at > _HAND_IN_SECONDS:
+                        _hand_in(context, outcomes, last=False)
+                        outcomes, handed_in_at = [], time.monotonic()
+                    context.unrecorded = len(outcomes)
+                    context.progress(0)
+                    outcomes.append(_attempt(context, item, request))
+            _hand_in(context, outcomes, last=True)
+    if claim.job.type == "unpack":
+        release_waiting(store)
+    elapsed_ms = round(1000 * (time.monotonic() - started))
+    log.info(
+        "did a turn of %s work", claim.job.type, extra={"job": claim.job.id, "items": len(claim.items), "ms": elapsed_ms}
+    )
+
+
+def _attempt(context: Context, item: Item, request: AnyRequest) -> Outcome:
+    try:
+        return HANDLERS[request.type](context, item, request)
+    except (StoppedError, OperationalError):
+        raise
+    except UnhissError as error:
+        message = str(error)
+    except MemoryError:
+        message = f"{item.name}: the worker ran out of memory"
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        message = (
+            f"{item.name}: {'the disk is full' if full else f'storage failed ({error.strerror or error})'}; retry later"
+        )
+    except Exception as error:  # A bug that one file meets must not cost the others their turn.
+        log.exception("unexpected error", extra={"job": context.job.id})
+        message = f"{item.name}: internal error ({type(error).__name__}); see the worker's log"
+    return Outcome(item, Status.FAILED, {"error": message.replace("\0", "")})
+
+
+def _hand_in(context: Context, outcomes: list[Outcome], *, last: bool) -> None:
+    accepted = leases.hand_in(context.store, context.claim, outcomes, last=last)
+    kept = {row.id for outcome in outcomes for row in outcome.rows} if accepted else set()
+    unused = [blob_id for blob_id in context.unrecorded_blobs if blob_id not in kept]
+    context.store.blobs.delete(unused + context.superseded_blobs)
+    context.unrecorded_blobs, context.superseded_blobs = [], []
+    if not accepted:
+        context.threads = 0

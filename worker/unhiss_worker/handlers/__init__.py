@@ -1,0 +1,1 @@
+"""One handler for each type of job. A handler turns an item into an outcome."""

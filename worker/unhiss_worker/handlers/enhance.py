@@ -1,0 +1,97 @@
+"""Cleaning one file of a job, and scoring it."""
+
+from pathlib import Path, PurePosixPath
+
+from unhiss.archives import is_archive
+from unhiss.enhancement.files import EnhanceResult, OutputName, enhance_file
+from unhiss.errors import InputError, naming
+from unhiss.metrics.report import METRICS, Evaluation, Scores
+from unhiss.metrics.scoring import evaluate
+from unhiss.progress import part_of
+from unhiss.sources import is_stray
+from unhiss_store import jobs
+from unhiss_store.leases import Outcome
+from unhiss_store.requests import EnhanceRequest
+from unhiss_store.resources import check_room
+from unhiss_store.tables import File, Item, Status
+from unhiss_worker.context import Context
+from unhiss_worker.handlers.unpack import expand_input
+
+
+def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outcome:
+    store, model, name = context.store, context.model(request.model), PurePosixPath(item.name)
+    outputs = [OutputName(context.scratch / f"{kind}{name.suffix[:16]}", kind) for kind in ("output", "noise")]
+    share = 0.3 if item.reference_id else 1
+    try:
+        with naming(item.name), context.fetch(item.file_id) as source:
+            result = None
+            if not (is_archive(source) and _row(context, item).is_archive):
+                result = enhance_file(
+                    source,
+                    outputs[: 1 + request.keep_noise],
+                    model,
+                    request,
+                    overwrite=True,
+                    device=context.device,
+                    threads=context.threads,
+                    limits=store.settings,
+                    progress=part_of(context.progress, 0, share),
+                )
+                evaluation = _score(context, item, request, source, result, share)
+    except InputError as error:
+        # What the user named must be audio. What only lay in an archive or a corpus need not be.
+        if is_stray(item.name, error) and (request.corpus or _was_unpacked(_row(context, item))):
+            return Outcome(item, None, record=lambda _, job: jobs.note_skipped(job, [item.name]))
+        raise
+    if result is None:
+        return expand_input(context, item, _row(context, item))
+
+    if store.settings.max_owner_bytes:
+        with store.db.read() as session:
+            check_room(store, session, context.job.owner, result.output.stat().st_size)
+    stem = str(name.with_suffix(""))
+    files = [
+        context.keep(result.output, item.name if result.output == outputs[0].path else stem + result.output.suffix)
+    ]
+    if result.noise_output:
+        files.append(context.keep(result.noise_output, f"{stem}.noise{result.noise_output.suffix}"))
+    values = {
+        "output_id": files[0].id,
+        "noise_id": files[1].id if result.noise_output else None,
+        "seconds": result.seconds,
+        "notes": result.notes + evaluation.notes,
+        "metrics": evaluation.model_dump(exclude={"notes"}),
+    }
+    return Outcome(item, Status.SUCCEEDED, values, list(files))
+
+
+def _was_unpacked(file: File) -> bool:
+    return file.sha256 is None  # Only uploads have one.
+
+
+def _row(context: Context, item: Item) -> File:
+    with context.store.db.read() as session:
+        return session.get_one(File, item.file_id)
+
+
+def _score(
+    context: Context, item: Item, request: EnhanceRequest, source: Path, result: EnhanceResult, start: float
+) -> Evaluation:
+    """A reference that cannot be used costs the scores, and not the cleaned audio."""
+    before, after = (Scores.without_reference(level) for level in (result.input_noise_db, result.output_noise_db))
+    if item.reference_id:
+        try:
+            with context.fetch(item.reference_id) as reference:
+                return evaluate(
+                    reference,
+                    result.output,
+                    source,
+                    raw=request.raw,
+                    limits=context.store.settings,
+                    progress=part_of(context.progress, start, 1),
+                    names=("the reference", "the output", "the input"),
+                )
+        except InputError as error:
+            before.missing = after.missing = dict.fromkeys(METRICS, str(error))
+            return Evaluation(input=before, output=after, notes=[f"not scored: {error}"])
+    return Evaluation(input=before, output=after)

@@ -1,0 +1,95 @@
+"""Recovering lost work, and removing what is no longer wanted. Every worker sweeps; any number may at once."""
+
+import logging
+import shutil
+import time
+from contextlib import suppress
+from itertools import islice
+
+from sqlalchemy import delete, exists, select, union, update
+
+from unhiss_store import jobs, leases
+from unhiss_store.errors import ConflictError, NotFoundError
+from unhiss_store.resources import remove
+from unhiss_store.store import Store
+from unhiss_store.tables import LIVE, Entry, File, Installation, Job, Key, Lease, Now, StoredModel, Use, Worker
+from unhiss_store.workers import pool_of
+
+log = logging.getLogger(__name__)
+
+_TIDY_SECONDS = 3600
+_BATCH = 500
+
+
+def sweep(store: Store) -> None:
+    leases.take_back(store, Lease.expires_at < Now())
+    release_waiting(store)
+
+
+def release_waiting(store: Store) -> None:
+    with store.db.read() as session:
+        waiting = session.scalars(select(Job.id).where(Job.status.in_(LIVE), ~Job.released)).all()
+    for job_id in waiting:
+        with store.db.write() as session:
+            if not (job := jobs.lock(session, job_id)):
+                continue
+            jobs.release(session, job)
+            pool = pool_of(session, job)
+        if job.released:
+            store.dispatcher.wake(pool)
+
+
+def tidy_if_due(store: Store) -> None:
+    """One worker an hour does this."""
+    due = Installation.tidied_at < Now() - _TIDY_SECONDS
+    with store.db.write() as session:
+        won = session.scalar(update(Installation).where(due).values(tidied_at=Now()).returning(Installation.id))
+    if won:
+        tidy(store)
+
+
+def tidy(store: Store) -> None:
+    with store.db.write() as session:
+        session.execute(delete(Key).where(Key.expires_at < Now()))
+        session.execute(delete(Worker).where(Worker.expires_at < Now() - _TIDY_SECONDS))
+    if days := store.settings.retention_days:
+        _apply_retention(store, days * 86_400)
+    collect_orphans(store)
+
+
+def _apply_retention(store: Store, seconds: float) -> None:
+    """Corpora and models are never removed by age."""
+    unused = ~exists().where(Entry.file_id == File.id), ~exists().where(Use.resource_id == File.id)
+    for table, conditions in (
+        (Job, [Job.finished_at < Now() - seconds]),
+        (File, [File.parent_id.is_(None), File.created_at < Now() - seconds, *unused]),
+    ):
+        with store.db.read() as session:
+            expired = session.execute(select(table.owner, table.id).where(*conditions)).all()
+        for owner, row_id in expired:
+            with suppress(ConflictError, NotFoundError):
+                remove(store, table, owner, row_id)
+
+
+def collect_orphans(store: Store) -> None:
+    """Remove blobs whose writer died before it could record them."""
+    with store.db.read() as session:
+        # Work under way has blobs that no row names yet, however long it has been running.
+        oldest_work = min(session.scalars(select(Lease.created_at)), default=time.time())
+    candidates = store.blobs.older_than(min(time.time(), oldest_work) - store.settings.orphan_hours * 3600)
+    while batch := list(islice(candidates, _BATCH)):
+        columns = (File.id, StoredModel.id, Job.checkpoint_id)
+        with store.db.read() as session:
+            named = set(session.scalars(union(*(select(column).where(column.in_(batch)) for column in columns))))
+        if orphans := [blob_id for blob_id in batch if blob_id not in named]:
+            log.info("removing orphaned blobs", extra={"items": len(orphans)})
+            store.blobs.delete(orphans)
+
+
+def clear_scratch(store: Store) -> None:
+    """Remove what dead processes left in this machine's scratch folder."""
+    for entry in store.scratch_root.iterdir():
+        with suppress(FileNotFoundError):
+            changed = max(path.stat().st_mtime for path in (entry, *entry.rglob("*")))
+            if time.time() - changed > 7 * 86_400:
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
