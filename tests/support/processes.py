@@ -48,7 +48,11 @@ def clean_environment(**variables):
 
 def descendants(pid):
     with suppress(FileNotFoundError, ProcessLookupError):
-        children = [int(each) for task in Path(f"/proc/{pid}/task").iterdir() for each in (task / "children").read_text().split()]
+        children = [
+            int(each)
+            for task in Path(f"/proc/{pid}/task").iterdir()
+            for each in (task / "children").read_text().split()
+        ]
         return [each for child in children for each in (child, *descendants(child))]
     return []
 
@@ -62,7 +66,9 @@ class Process:
 
     def start(self):
         with self.log.open("ab") as log:
-            self.popen = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.options)
+            self.popen = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.options
+            )
         wait_for(lambda: self.popen.poll() is not None or self.is_ready(), what=self.command[0])
         assert self.popen.poll() is None, self.log.read_text()
 

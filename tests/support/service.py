@@ -3,11 +3,14 @@
 import io
 import subprocess
 import zipfile
+from functools import cached_property
 from pathlib import Path
 
 import httpx
 
 from tests.support.processes import UNHISS, Process, clean_environment, free_port, wait_for
+from unhiss_store import keys
+from unhiss_store.database import Database
 
 ENDED = ("succeeded", "partial", "failed", "canceled")
 
@@ -30,13 +33,20 @@ class Service:
         return self.workers[-1]
 
     def run(self, *arguments):
-        done = subprocess.run([*self.command, *map(str, arguments)], env=self.environment, capture_output=True, text=True)
+        done = subprocess.run(
+            [*self.command, *map(str, arguments)], env=self.environment, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
     def new_owner(self):
         self._owners += 1
-        return Caller(self.url, self.run("keys", "create", f"owner-{self._owners}"))
+        with self.database.write() as session:
+            return Caller(self.url, keys.create(session, f"owner-{self._owners}"))
+
+    @cached_property
+    def database(self):
+        return Database(self.environment.get("UNHISS_DATABASE_URL", f"sqlite:///{self.folder}/data/unhiss.db"))
 
     def blobs(self):
         return {path.name for path in (self.folder / "data" / "blobs").glob("*/*/*") if path.name.strip("0")}

@@ -63,7 +63,9 @@ def _work_through(store: Store, claim: Claim, device: Device) -> None:
         release_waiting(store)
     elapsed_ms = round(1000 * (time.monotonic() - started))
     log.info(
-        "did a turn of %s work", claim.job.type, extra={"job": claim.job.id, "items": len(claim.items), "ms": elapsed_ms}
+        "did a turn of %s work",
+        claim.job.type,
+        extra={"job": claim.job.id, "items": len(claim.items), "ms": elapsed_ms},
     )
 
 

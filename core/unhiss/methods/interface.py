@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
 from pydantic import Field
 
@@ -46,8 +46,8 @@ class Maths(Protocol):
 
     def load(self, model: Model, device: Device) -> Enhancer: ...
 
-    def shapes(self, settings: Any, bins: int) -> Shapes:
-        """The tensors that a model with these settings holds."""
+    def shapes(self, model: Model) -> Shapes:
+        """The tensors that a model with this header holds."""
 
     def train(self, run: TrainingRun, blank: Model) -> Model:
         """Give weights to a model that has only its header."""

@@ -7,6 +7,7 @@ from typing import cast
 
 from unhiss.errors import UsageError, as_usage_error
 from unhiss.methods.interface import Maths, MethodSettings
+from unhiss.methods.neural.settings import MasknetSettings
 from unhiss.methods.nmf.settings import GainGmmNmfSettings, GmmNmfSettings, NmfSettings
 from unhiss.methods.wiener_settings import WienerSettings
 
@@ -36,6 +37,9 @@ METHODS = {
         Method("nmf", NmfSettings, "nmf.method", "Dictionaries of speech and noise spectra"),
         Method("gain-gmm-nmf", GainGmmNmfSettings, "nmf.method", "NMF with Gaussian-mixture priors on activations"),
         Method("gmm-nmf", GmmNmfSettings, "nmf.method", "NMF with Gaussian-mixture priors on spectra"),
+        Method(
+            "masknet", MasknetSettings, "neural.masknet", "Convolutional network; the best for most uses", neural=True
+        ),
     )
 }
 

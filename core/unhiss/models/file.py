@@ -112,7 +112,7 @@ def read_model(path: Path) -> Model:
 
 def check_tensors(model: Model) -> None:
     method = find_method(model.header.method)
-    expected = method.maths.shapes(model.settings, model.bins) if model.bins and method.trainable else {}
+    expected = method.maths.shapes(model) if method.trainable else {}
     if {name: tensor.shape for name, tensor in model.tensors.items()} != expected:
         raise InputError("the model's weights do not have the sizes that its settings call for")
     if not all(np.isfinite(tensor).all() for tensor in model.tensors.values()):

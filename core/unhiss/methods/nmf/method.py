@@ -13,7 +13,9 @@ from unhiss.models.file import Model
 from unhiss.training.run import TrainingProgress, TrainingRun
 
 
-def shapes(settings: NmfSettings, bins: int) -> Shapes:
+def shapes(model: Model) -> Shapes:
+    settings, bins = model.settings, model.bins
+    assert isinstance(settings, NmfSettings) and bins
     return dictionary_shapes(settings, "speech", bins) | dictionary_shapes(settings, "noise", bins)
 
 

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: install demo serve test test-slow lint lock
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,pesq,plots,s3]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python examples/demo.py out
+
+serve: $(READY)
+	$(BIN)/unhiss serve
+
+test: $(READY)
+	$(BIN)/pytest -m 'not slow' -n 2 --dist loadfile
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pin what the environment holds now. A local version such as +cpu is left to the index.
+lock:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+[a-z0-9]*$$//' > constraints.txt

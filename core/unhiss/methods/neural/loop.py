@@ -1,0 +1,165 @@
+"""The one training loop of every neural method."""
+
+import copy
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from itertools import count
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from unhiss.audio.blocks import map_on_threads
+from unhiss.errors import UnhissError
+from unhiss.methods.neural.checkpoint import Checkpoint, Position, read_checkpoint
+from unhiss.methods.neural.network import Batch, Network
+from unhiss.methods.neural.optimiser import Optimiser
+from unhiss.methods.neural.settings import NeuralSettings
+from unhiss.methods.torch_runtime import explaining_memory, no_denormals, pick_device
+from unhiss.models.file import Model
+from unhiss.process import available_cores
+from unhiss.training.run import Material, TrainingProgress, TrainingRun
+from unhiss.training.scenes import SceneMaker
+
+DEFAULT_MINUTES = 10
+_WARM_UP_SHARE, _MOST_WARM_UP_STEPS = 0.05, 100
+_DECAY_SHARE = 0.7
+_AVERAGING = 0.995
+_VALIDATION_EXAMPLES = 96
+_VALIDATIONS = 12
+_LONGEST_UNVALIDATED_SECONDS = 300
+_CHECKPOINT_SECONDS = 30
+_VALIDATION_SEED = 2**32  # No training seed is this large.
+_BAD_STEPS_ALLOWED = 5
+
+
+class Batches:
+    """Each batch follows from the seed and its number alone, so a resumed run sees what a whole one would."""
+
+    def __init__(self, network: Network, material: Material, settings: NeuralSettings, size: int, seed: int) -> None:
+        self._network, self._scenes = network, SceneMaker(material, settings, size)
+        self._count, self._seed = settings.batch_size, seed
+
+    def make(self, number: int) -> Batch:
+        rng = np.random.default_rng([self._seed, number])
+        examples = [self._network.example(self._scenes.make(rng)) for _ in range(self._count)]
+        return {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
+
+
+def _learning_rate(peak: float, step: int, fraction: float) -> float:
+    warm = max(fraction / _WARM_UP_SHARE, (step + 1) / _MOST_WARM_UP_STEPS)
+    return peak * min(1, warm, max(0.02, (1 - fraction) / _DECAY_SHARE))
+
+
+class _Training:
+    def __init__(self, network: Network, run: TrainingRun, blank: Model) -> None:
+        assert isinstance(blank.settings, NeuralSettings)
+        self._run, self._settings, self._network = run, blank.settings, network
+        self._average = copy.deepcopy(network).eval().requires_grad_(False)
+        self._best = copy.deepcopy(network.state_dict())
+        self._optimiser = Optimiser(network.parameters(), self._settings.weight_decay)
+        self._batches = Batches(network, run.training, self._settings, run.stft_size, run.seed)
+        self._held_out: list[Batch] = []
+        if run.held_out:
+            source = Batches(network, run.held_out, self._settings, run.stft_size, _VALIDATION_SEED)
+            examples = min(_VALIDATION_EXAMPLES, run.held_out.speech.seconds * 2 / self._settings.crop_seconds)
+            self._held_out = [source.make(number) for number in range(math.ceil(examples / self._settings.batch_size))]
+        self._position = Position(fingerprint=_fingerprint(run, blank))
+        if run.checkpoint and run.checkpoint.exists():
+            self._restore(read_checkpoint(run.checkpoint, self._position.fingerprint))
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        self._position, self._best = checkpoint.position, checkpoint.groups["best"]
+        self._network.load_state_dict(checkpoint.groups["network"])
+        self._average.load_state_dict(checkpoint.groups["average"])
+        self._optimiser.restore(checkpoint.groups["optimiser"])
+
+    def _save(self) -> bool:
+        if self._run.checkpoint:
+            weights = {"network": self._network.state_dict(), "average": self._average.state_dict(), "best": self._best}
+            Checkpoint(self._position, weights | {"optimiser": self._optimiser.state()}).save(self._run.checkpoint)
+        return bool(self._run.checkpoint)
+
+    @property
+    def _fraction(self) -> float:
+        """Of whichever budget runs out first."""
+        steps, minutes = self._settings.steps, self._run.minutes or (None if self._settings.steps else DEFAULT_MINUTES)
+        return min(
+            1, max(self._position.step / (steps or math.inf), self._position.seconds / 60 / (minutes or math.inf))
+        )
+
+    def _on_device(self, batch: Batch) -> Batch:
+        return {name: tensor.to(self._network.device, non_blocking=True) for name, tensor in batch.items()}
+
+    def _step(self, batch: Batch) -> float:
+        self._network.zero_grad()
+        loss = self._network.loss(self._on_device(batch))
+        loss.backward()
+        if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 3.0).isfinite():
+            return math.nan
+        step = self._position.step
+        self._optimiser.step(_learning_rate(self._settings.learning_rate, step, self._fraction))
+        with torch.no_grad():
+            for average, weight in zip(self._average.parameters(), self._network.parameters(), strict=True):
+                average.lerp_(weight, max(1 - _AVERAGING, 20 / (step + 20)))
+        return loss.item()
+
+    def _validate(self) -> float | None:
+        """Keep the averaged weights if they are the best so far, or if there is nothing to judge them by."""
+        with torch.no_grad():
+            losses = [self._average.loss(self._on_device(batch)).item() for batch in self._held_out]
+        loss, best = fmean(losses) if losses else None, self._position.best_loss
+        if loss is None or (math.isfinite(loss) and (best is None or loss <= best)):
+            self._position.best_loss, self._best = loss, copy.deepcopy(self._average.state_dict())
+        return loss
+
+    def run(self, spent_seconds: float) -> None:
+        position, recent, bad_steps = self._position, list[float](), 0
+        origin = time.monotonic() - (position.seconds or spent_seconds)
+        saved_at = validated_at = position.seconds
+        validated_fraction = self._fraction
+        # A GPU outruns one core's mixing. On a CPU the cores are busy already.
+        mixers = available_cores() if self._network.device.type == "cuda" else 1
+        for batch in map_on_threads(self._batches.make, count(position.step), mixers):
+            loss = self._step(batch)
+            bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
+            if bad_steps >= _BAD_STEPS_ALLOWED or (bad_steps and not position.step):
+                raise UnhissError(f"training diverged at step {position.step}; lower learning_rate")
+            recent = recent if bad_steps else [*recent[-49:], loss]
+            position.step, position.seconds = position.step + 1, time.monotonic() - origin
+
+            fraction, validation_loss, saved = self._fraction, None, False
+            overdue = position.seconds - validated_at > _LONGEST_UNVALIDATED_SECONDS and not self._settings.steps
+            if fraction == 1 or fraction - validated_fraction >= 1 / _VALIDATIONS or overdue:
+                validation_loss, validated_fraction, validated_at = self._validate(), fraction, position.seconds
+                saved = fraction < 1 and self._save()
+            elif position.seconds - saved_at > _CHECKPOINT_SECONDS:
+                saved = self._save()
+            saved_at = position.seconds if saved else saved_at
+            mean_loss = fmean(recent) if recent else None
+            self._run.report(TrainingProgress("training", fraction, position.step, mean_loss, validation_loss, saved))
+            if fraction == 1:
+                break
+        self._network.load_state_dict(self._best)
+
+
+def _fingerprint(run: TrainingRun, blank: Model) -> str:
+    digest = hashlib.sha256(blank.header.model_dump_json().encode())
+    for _, tensor in sorted(run.start.tensors.items()) if run.start else ():
+        digest.update(tensor.tobytes())
+    return digest.hexdigest()
+
+
+def train_network(build: Callable[[], Network], run: TrainingRun, blank: Model) -> Model:
+    """The time that `build` takes counts against the budget."""
+    started, device = time.monotonic(), pick_device(run.device)
+    with explaining_memory("lower batch_size or crop_seconds, or make the network smaller"), no_denormals():
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(run.seed)
+            network = build()
+        if run.start:
+            network.take(run.start.tensors)
+        _Training(network.to(device), run, blank).run(time.monotonic() - started)
+    return Model(blank.header, network.tensors())

@@ -1,0 +1,142 @@
+"""masknet: a small convolutional network that estimates a real mask, looking ahead as well as back.
+
+Its weights are shared across frequency, which generalises from little data, and a narrow full-band
+path ties the bands together. It removes most noise that is unlike a near voice. It leaves a second
+clear voice in, and at low SNRs it drops weak consonants and sounds muffled.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid, relu
+
+from unhiss.arrays import Floats, Tensors
+from unhiss.methods.interface import Device, Shapes
+from unhiss.methods.neural import losses
+from unhiss.methods.neural.features import FEATURES, SURROUNDINGS_SECONDS, band_weights, features
+from unhiss.methods.neural.loop import train_network
+from unhiss.methods.neural.network import Batch, Network
+from unhiss.methods.neural.settings import MasknetSettings
+from unhiss.methods.torch_runtime import pick_device
+from unhiss.models.file import Model
+from unhiss.training.run import TrainingRun
+from unhiss.training.scenes import Scene
+
+_OUTER_CHANNELS = 24
+_FULL_BAND_DILATIONS = (1, 2, 4, 8, 16)
+
+
+def _folded(x: Tensor, bands: int) -> Tensor:
+    """(examples, channels, frames, bands) with neighbouring bands traded for channels, or back. No copy is made."""
+    examples, _, frames, _ = x.shape
+    return x.permute(0, 2, 3, 1).reshape(examples, frames, bands, -1).permute(0, 3, 1, 2)
+
+
+class Local(nn.Module):
+    def __init__(self, channels: int, dilation: int, bands: int = 3) -> None:
+        super().__init__()
+        self.reach = dilation
+        self.spread = nn.Conv2d(channels, channels, (3, bands), padding=(dilation, bands // 2), dilation=(dilation, 1))
+        self.mix = nn.Conv2d(channels, channels, 1, bias=False)
+        nn.init.zeros_(self.mix.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.mix(self.spread(x).relu_()).add_(x)  # type: ignore[no-any-return]
+
+
+class FullBand(nn.Module):
+    def __init__(self, channels: int, bands: int, width: int) -> None:
+        super().__init__()
+        self.squeeze, self.gather = nn.Conv2d(channels, 8, 1), nn.Conv2d(8 * bands, width, 1)
+        self.layers = nn.Sequential(*(Local(width, each, 1) for each in _FULL_BAND_DILATIONS))
+        self.scatter, self.expand = nn.Conv2d(width, 8 * bands, 1), nn.Conv2d(8, channels, 1, bias=False)
+        self.reach = sum(_FULL_BAND_DILATIONS)
+
+    def forward(self, x: Tensor) -> Tensor:
+        whole = self.layers(self.gather(_folded(self.squeeze(x), 1)))
+        return self.expand(_folded(self.scatter(relu(whole)), x.shape[3])).add_(x)  # type: ignore[no-any-return]
+
+
+class Masknet(Network):
+    to_bins: Tensor
+
+    def __init__(self, settings: MasknetSettings, bins: int, rate: int) -> None:
+        super().__init__(settings, bins)
+        channels, bands = settings.channels, len(band_weights(bins))
+        self._settings, self._radius = settings, round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
+        self.register_buffer("to_bins", torch.tensor(band_weights(bins)), persistent=False)
+        self.hearing = losses.Hearing(bins, rate)
+
+        self.enter = nn.Conv2d(2 * FEATURES, _OUTER_CHANNELS, 3, padding=1)
+        self.down = nn.Conv2d(_OUTER_CHANNELS, channels, (1, 4), stride=(1, 2), padding=(0, 1), bias=False)
+        self.place = nn.Parameter(0.1 * torch.randn(1, channels, 1, bands // 4))
+        blocks: list[Local | FullBand] = [
+            Local(channels, 1),
+            Local(channels, 2),
+            FullBand(channels, bands // 4, settings.width),
+            Local(channels, 4),
+            FullBand(channels, bands // 4, settings.width),
+            Local(channels, 1),
+        ]
+        self.blocks = nn.Sequential(*blocks)
+        self.up = nn.Conv2d(channels, 2 * _OUTER_CHANNELS, 1)
+        self.refine = nn.Conv2d(_OUTER_CHANNELS, 16, (1, 3), padding=(0, 1))
+        self.leave = nn.Conv2d(16, 2, 1)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        reach = 1 + sum(each.reach for each in blocks)
+        self.context_seconds = (self._radius + reach + 3) * settings.frame_ms / 2000
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """(examples, frames, bands, FEATURES) to the mask's logits, (examples, frames, bins)."""
+        with self.reduced_precision():
+            outer = self.enter(_folded(inputs.permute(0, 3, 1, 2), inputs.shape[2] // 2)).relu_()
+            inner = self.blocks(self.down(outer).add_(self.place))
+            joined = (_folded(self.up(inner), outer.shape[3]) + outer).relu_()
+            logits = self.leave(self.refine(joined).relu_())
+        return logits.permute(0, 2, 3, 1).flatten(2).float() @ self.to_bins  # type: ignore[no-any-return]
+
+    def estimate_gain(self, magnitude: Floats) -> Floats:
+        inputs = torch.from_numpy(features(magnitude, self._radius)).to(self.device)
+        return self(inputs[None])[0].sigmoid_().cpu().numpy()  # type: ignore[no-any-return]
+
+    def example(self, scene: Scene) -> Tensors:
+        noisy = scene.speech + scene.noise
+        magnitude, clean = np.abs(noisy), np.abs(scene.speech)
+        cosine = (noisy.real * scene.speech.real + noisy.imag * scene.speech.imag) / (magnitude * clean + 1e-20)
+        return {"inputs": features(magnitude, self._radius), "noisy": magnitude, "clean": clean, "cosine": cosine}
+
+    def loss(self, batch: Batch) -> Tensor:
+        noisy, clean, cosine = batch["noisy"], batch["clean"], batch["cosine"]
+        log_gain = logsigmoid(self(batch["inputs"]))
+        estimate = log_gain.exp() * noisy
+
+        def compressed(magnitude: Tensor) -> Tensor:
+            return (magnitude * self.bins**0.5 + 1e-12).log_().mul_(losses.COMPRESSION).exp_()
+
+        softly = (losses.COMPRESSION * log_gain).exp() * compressed(noisy)
+        power, clean_power = estimate.square(), clean.square()
+        return (
+            12 * losses.compressed_error(softly, compressed(clean), cosine)
+            + 0.05 * (losses.negative_snr(estimate, clean, cosine) + 35)
+            + self._settings.perceptual_weight * self.hearing.disturbance(power, clean_power)
+            + 2 * self.hearing.envelope_mismatch(power, clean_power)
+        )
+
+
+def _build(model: Model) -> Masknet:
+    assert isinstance(model.settings, MasknetSettings) and model.bins and model.header.sample_rate
+    return Masknet(model.settings, model.bins, model.header.sample_rate)
+
+
+def shapes(model: Model) -> Shapes:
+    return _build(model).shapes()
+
+
+def load(model: Model, device: Device) -> Masknet:
+    network = _build(model)
+    network.take(model.tensors)
+    return network.to(pick_device(device)).eval()
+
+
+def train(run: TrainingRun, blank: Model) -> Model:
+    return train_network(lambda: _build(blank), run, blank)

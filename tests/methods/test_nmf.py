@@ -1,0 +1,190 @@
+"""The NMF maths against literal loops, finite differences, planted factors and scikit-learn."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+from scipy.stats import norm
+from sklearn.decomposition import non_negative_factorization
+
+import unhiss
+from tests.support import signals
+from tests.support.models import model_of, train
+from unhiss.methods.nmf import gmm as mixtures
+from unhiss.methods.nmf import kl
+from unhiss.methods.nmf.gmm import Gmm
+from unhiss.methods.nmf.regularised import (
+    GainPrior,
+    SpectralPrior,
+    Term,
+    joint_step,
+    log_shares,
+    regularised_activations,
+)
+from unhiss.stft import stft
+
+seeds = st.integers(0, 2**31)
+
+
+def positive(seed, *shapes):
+    rng = np.random.default_rng(seed)
+    return [torch.tensor(rng.uniform(0.2, 1.2, shape)) for shape in shapes]
+
+
+def problem(seed, frames=6, bases=3, bins=5, components=2):
+    v, h, w, weights, means, variances = positive(
+        seed, (frames, bins), (frames, bases), (bases, bins), components, (components, bins), (components, bins)
+    )
+    return v, h, w, Gmm(weights / weights.sum(), 2 * means, variances)
+
+
+def literal_joint(x, gmm):
+    components = list(zip(gmm.weights.numpy(), gmm.means.numpy(), gmm.variances.sqrt().numpy(), strict=True))
+    return np.array([[np.log(m) + norm.logpdf(frame, mu, sd).sum() for m, mu, sd in components] for frame in x.numpy()])
+
+
+def literal_likelihood(x, gmm):
+    return logsumexp(literal_joint(x, gmm), axis=1).sum()
+
+
+def finite_differences(function, at, step=1e-6):
+    nudges = step * torch.eye(at.numel(), dtype=at.dtype).reshape(-1, *at.shape)
+    return np.reshape([(function(at + nudge) - function(at - nudge)) / (2 * step) for nudge in nudges], at.shape)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gradients_of_equations_13_to_18_match_finite_differences(seed):
+    _, h, w, gmm = problem(seed)
+    a, b = gmm.gradient_parts(h @ w, gmm.posteriors(h @ w))
+    plus, minus = SpectralPrior(gmm, w).gradient(h, h @ w)
+    assert min(a.min(), b.min(), plus.min(), minus.min()) >= 0
+    by_w = finite_differences(lambda w: literal_likelihood(h @ w, gmm), w)
+    by_h = finite_differences(lambda h: literal_likelihood(h @ w, gmm), h)
+    np.testing.assert_allclose(h.T @ (a - b), by_w, atol=1e-6)
+    np.testing.assert_allclose(plus - minus, by_h, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gradient_of_the_gain_prior_matches_finite_differences(seed):
+    _, h, w, gmm = problem(seed, bases=5)
+    gmm = Gmm(gmm.weights, -gmm.means, gmm.variances)
+    plus, minus = GainPrior(gmm, w).gradient(h, h @ w)
+    assert min(plus.min(), minus.min()) >= 0
+    expected = finite_differences(lambda h: literal_likelihood(log_shares(h), gmm), h)
+    np.testing.assert_allclose(plus - minus, expected, atol=1e-6)
+
+
+def test_an_ssju_step_is_the_papers_sums():
+    v, h, w, gmm = problem(0)
+    alpha, joint = 0.3, literal_joint(h @ w, gmm)
+    p = np.exp(joint - logsumexp(joint, axis=1, keepdims=True))
+    V, H, W, mu, precision = (each.numpy() for each in (v, h, w, gmm.means, 1 / gmm.variances))
+    plus, minus = (
+        np.einsum("li,ik,ik,lm->mk", p, precision, mu, H),
+        np.einsum("li,ik,lk,lm->mk", p, precision, H @ W, H),
+    )
+    W = W * (H.T @ (V / (H @ W)) + alpha * plus) / (H.T @ np.ones_like(V) + alpha * minus)
+    plus, minus = (
+        np.einsum("li,ik,ik,mk->lm", p, precision, mu, W),
+        np.einsum("li,ik,lk,mk->lm", p, precision, H @ W, W),
+    )
+    H = H * ((V / (H @ W)) @ W.T + alpha * plus) / (np.ones_like(V) @ W.T + alpha * minus)
+    means = np.array([np.average(H @ W, axis=0, weights=column) for column in p.T])
+    variances = [
+        np.average((H @ W - mean) ** 2, axis=0, weights=column) for mean, column in zip(means, p.T, strict=True)
+    ]
+
+    new_h, new_w, new_gmm = joint_step(v, h, w, gmm, alpha, full_em=False)
+    found = (new_h, new_w, new_gmm.weights, new_gmm.means, new_gmm.variances)
+    for actual, expected in zip(found, (H, W, p.mean(0), means, variances), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-3)
+
+
+def test_tsju_fits_its_mixture_better_than_ssju_does():
+    v, h, w, gmm = problem(1, frames=200)
+    (h1, w1, single), (h2, w2, full) = (joint_step(v, h, w, gmm, 0.01, full_em=em) for em in (False, True))
+    assert torch.equal(h1 @ w1, h2 @ w2)
+    assert full.log_likelihood(h2 @ w2) > single.log_likelihood(h1 @ w1) + 1
+
+
+@given(seeds)
+def test_zero_regularisation_is_plain_nmf(seed):
+    v, h, w, gmm = problem(seed)
+    plain_w = w * (h.T @ (v / (h @ w))) / h.sum(0)[:, None]
+    plain_h = h * ((v / (h @ plain_w)) @ plain_w.T) / plain_w.sum(1)
+    torch.testing.assert_close(joint_step(v, h, w, gmm, 0, full_em=False)[:2], (plain_h, plain_w))
+
+    terms = [Term(part, SpectralPrior(gmm, part), 0, torch.ones(len(v), 1)) for part in w.split(2)]
+    found = regularised_activations(v, kl.even_activations(v, w), terms, 7)
+    torch.testing.assert_close(found, kl.find_activations(v, w, 7, accelerate=False))
+
+
+def test_a_model_with_its_priors_off_enhances_as_plain_nmf_does():
+    model = model_of("gmm-nmf").with_settings(alpha_speech=0, alpha_noise=0)
+    plain = unhiss.Model(model_of("nmf").header, {name: model.tensors[name] for name in model_of("nmf").tensors})
+    plain = plain.with_settings(**{name: model.header.settings[name] for name in plain.header.settings})
+    off, reference, on = (
+        unhiss.enhance_array(signals.noisy(), 16_000, model=m) for m in (model, plain, model_of("gmm-nmf"))
+    )
+    assert signals.snr(reference, off) > 60
+    assert signals.snr(reference, on) < 30
+
+
+def test_activations_of_equation_22_end_where_the_cost_is_flat():
+    v, h, w, gmm = problem(2, bases=4)
+    halves, alphas, scale = w.split(2), (0.05, 0.2), torch.full((len(v), 1), 0.5, dtype=v.dtype)
+
+    def cost(h):
+        parts = zip(alphas, h.split(2, 1), halves, strict=True)
+        return kl.divergence(v, h @ w) - sum(a * 0.5 * literal_likelihood(x @ y / 0.5, gmm) for a, x, y in parts)
+
+    terms = [Term(part, SpectralPrior(gmm, part), alpha, scale) for part, alpha in zip(halves, alphas, strict=True)]
+    found = regularised_activations(v, h, terms, 3000)
+    assert np.abs(found.numpy() * finite_differences(cost, found + 2e-6)).max() < 1e-3
+
+
+def test_factorising_recovers_planted_factors():
+    rng = np.random.default_rng(0)
+    w, h = rng.gamma(0.3, size=(4, 40)), rng.gamma(0.3, size=(600, 4))
+    _, found = kl.factorise(torch.tensor(h @ w, dtype=torch.float32), 4, 150, torch.Generator().manual_seed(0))
+    assert np.corrcoef(w, found)[:4, 4:].max(axis=1).min() > 0.99
+
+
+def test_a_quarter_of_the_steps_reach_scikit_learns_divergence():
+    v = np.abs(stft(signals.noisy(), 512)) * 1000
+    w = np.r_[model_of("nmf").tensors["speech.bases"], model_of("nmf").tensors["noise.bases"]][:, ::2].copy()
+    options = {"solver": "mu", "beta_loss": "kullback-leibler", "max_iter": 100, "tol": 0, "update_H": False}
+    theirs, _, _ = non_negative_factorization(v, H=w, n_components=len(w), **options)
+    v, w, theirs = map(torch.from_numpy, (v, w, theirs))
+    assert kl.divergence(v, kl.find_activations(v, w, 25) @ w) < 1.005 * kl.divergence(v, theirs @ w)
+
+
+def test_a_mixture_finds_planted_clusters_and_survives_spare_components():
+    rng = np.random.default_rng(0)
+    x = torch.tensor(np.r_[rng.normal(1, 0.3, (300, 3)), rng.normal(5, 0.6, (100, 3))], dtype=torch.float32)
+    gmm = mixtures.fit(x, 2, torch.Generator().manual_seed(0))
+    order = gmm.means[:, 0].argsort()
+    np.testing.assert_allclose(gmm.weights[order], [0.75, 0.25], atol=0.01)
+    np.testing.assert_allclose(gmm.variances[order].mean(1).sqrt(), [0.3, 0.6], atol=0.05)
+    assert mixtures.fit(x[[0, 0, 1]], 8, torch.Generator()).posteriors(100 * x).isfinite().all()
+
+
+@pytest.mark.parametrize("method", ["nmf", "gain-gmm-nmf", "gmm-nmf"])
+def test_each_variant_gains_on_the_noise_it_learnt(method):
+    result = unhiss.enhance_array(signals.noisy(), 16_000, model=model_of(method))
+    assert signals.snr(signals.speech(), result) > signals.snr(signals.speech(), signals.noisy()) + 2
+
+
+def test_the_papers_literal_form_is_reachable():
+    literal = {"output": "reconstruction", "levels": "fixed", "window": "hann", "update": "tsju", "alpha_noise": 0.008}
+    result = unhiss.enhance_array(signals.noisy(), 16_000, model=train("gmm-nmf", literal))
+    assert signals.snr(signals.speech(), result) > signals.snr(signals.speech(), signals.noisy()) + 1
+
+
+def test_a_new_noise_keeps_the_speech_dictionary(tmp_path):
+    start = model_of("gmm-nmf")
+    model = train("gmm-nmf", speech=(), noise=signals.write(tmp_path / "n.wav", signals.hiss(32_000)), start_from=start)
+    for name, tensor in start.tensors.items():
+        assert np.array_equal(model.tensors[name], tensor) == (name.startswith("speech"))

@@ -1,0 +1,111 @@
+import sys
+
+import numpy as np
+import pesq
+import pystoi
+import pytest
+from mir_eval.separation import bss_eval_sources
+from scipy.signal import lfilter
+
+import unhiss
+from tests.support import signals
+from tests.support.signals import write
+from unhiss.metrics.perceptual import raw_from_lqo
+from unhiss.metrics.report import METRICS, Scores, means
+
+QUICK = ("stoi", "sdr", "si_sdr")
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_scores_equal_those_of_the_reference_packages():
+    clean, noisy = signals.speech(seconds=3).astype(float), signals.noisy(seconds=3).astype(float)
+    estimate = lfilter([1, 0.3], 1, 0.6 * clean + 0.4 * noisy) + signals.hiss(len(clean), 0.005)
+    result = unhiss.evaluate_arrays(clean, estimate, noisy, rate=16_000)
+    sdr, sir, sar, _ = bss_eval_sources(np.stack([clean, noisy - clean]), np.stack([estimate, noisy]), False)
+    correlation = np.corrcoef(clean, estimate)[0, 1] ** 2
+    expected = {
+        "pesq_nb": pesq.pesq(16_000, clean, estimate, "nb"),
+        "pesq_wb": pesq.pesq(16_000, clean, estimate, "wb"),
+        "stoi": pystoi.stoi(clean, estimate, 16_000),
+        "estoi": pystoi.stoi(clean, estimate, 16_000, extended=True),
+        "sdr": sdr[0],
+        "sir": sir[0],
+        "sar": sar[0],
+        "si_sdr": 10 * np.log10(correlation / (1 - correlation)),
+    }
+    assert {name: getattr(result.output, name) for name in expected} == pytest.approx(expected, abs=1e-3)
+    assert 0.999 + 4 / (1 + np.exp(4.6607 - 1.4945 * result.output.pesq_raw)) == pytest.approx(expected["pesq_nb"])
+    assert result.input.si_sdr == pytest.approx(signals.snr(clean, noisy), abs=0.1)
+    assert (result.notes, result.output.missing) == ([], {})
+
+
+def test_the_best_raw_pesq_is_four_and_a_half():
+    clean = signals.speech(8_000, 3)
+    assert raw_from_lqo(pesq.pesq(8_000, clean, clean, "nb")) == pytest.approx(4.5, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("clean", "estimate", "rate", "name", "reason"),
+    [
+        (signals.speech(8_000, 2), signals.noisy(8_000, 2), 8_000, "pesq_wb", "16 kHz"),
+        (signals.speech(seconds=2), signals.noisy(seconds=2), 16_000, "sir", "noisy recording"),
+        (signals.speech()[9_000:12_000], signals.noisy()[9_000:12_000], 16_000, "stoi", "0.4 s"),
+        (signals.speech()[9_000:12_000], signals.noisy()[9_000:12_000], 16_000, "pesq_raw", "quarter of a second"),
+        (signals.hiss(100), signals.hiss(100, seed=1), 16_000, "sdr", "samples"),
+        (np.zeros(16_000), signals.hiss(16_000), 16_000, "si_sdr", "reference is silent"),
+        (signals.speech(seconds=2), np.zeros(32_000), 16_000, "pesq_wb", "recording is silent"),
+    ],
+)
+def test_a_score_that_cannot_be_had_is_null_with_a_reason(clean, estimate, rate, name, reason):
+    scores = unhiss.evaluate_arrays(clean, estimate, rate=rate).output
+    assert reason in scores.missing[name]
+    assert scores.missing.keys() == {each for each in METRICS if getattr(scores, each) is None}
+
+
+def test_without_the_pesq_package_the_other_scores_remain(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pesq", None)
+    scores = unhiss.evaluate_arrays(signals.speech(seconds=2), signals.noisy(seconds=2), rate=16_000).output
+    assert "not installed" in scores.missing["pesq_raw"]
+    assert scores.stoi > 0.5
+
+
+def test_means_leave_missing_scores_out_and_count_them():
+    summary = means([Scores(stoi=0.5, sdr=3), Scores(stoi=0.7), Scores()])
+    assert summary["stoi"].model_dump() == {"mean": pytest.approx(0.6), "scored": 2, "missing": 1}
+    assert summary["sar"].model_dump() == {"mean": None, "scored": 0, "missing": 3}
+
+
+def test_a_recording_too_long_for_pesq_is_scored_in_segments():
+    short, long = (
+        unhiss.evaluate_arrays(
+            signals.speech(8_000, s), signals.noisy(8_000, s), rate=8_000, metrics=["pesq_nb", *QUICK]
+        )
+        for s in (15.5, 200)
+    )
+    assert long.output.values() == pytest.approx(short.output.values(), abs=0.15, rel=0.02)
+    assert long.notes == ["scored in segments of 15 s"]
+
+
+@pytest.mark.parametrize(
+    ("change", "rate", "note"),
+    [
+        (lambda x: x, 44_100, "the reference has 16000 Hz and the output 44100 Hz"),
+        (lambda x: np.r_[x, np.zeros(8)], 16_000, "the output is 0.5 ms longer"),
+        (lambda x: x[:-160], 16_000, "the output is 10.0 ms shorter"),
+        (lambda x: np.r_[np.zeros(480), x], 16_000, "the output is 30.0 ms later"),
+        (lambda x: x[3:], 16_000, "the output is 0.2 ms earlier"),
+    ],
+)
+def test_a_mismatch_is_flagged_and_does_not_spoil_the_scores(tmp_path, change, rate, note):
+    clean = signals.EXAMPLES / "clean.flac"
+    expected = unhiss.evaluate(clean, signals.EXAMPLES / "noisy.flac", metrics=QUICK).output
+    result = unhiss.evaluate(clean, write(tmp_path / "a.wav", change(signals.noisy(rate)), rate), metrics=QUICK)
+    assert any(note in each for each in result.notes)
+    assert result.output.si_sdr == pytest.approx(expected.si_sdr, abs=0.15)
+
+
+def test_the_noise_level_is_that_of_the_pauses(tmp_path):
+    samples = np.r_[np.zeros(200_000), signals.speech() + signals.hiss(len(signals.speech()), 10 ** (-50 / 20))]
+    result = unhiss.enhance(write(tmp_path / "in.wav", samples), tmp_path / "out.wav")
+    assert result.input_noise_db == pytest.approx(-50, abs=1)
+    assert result.output_noise_db < -60
