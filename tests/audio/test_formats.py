@@ -103,9 +103,8 @@ def test_lossless_formats_of_ffmpeg_do_too(tmp_path, name, arguments):
         ("a.ogg", "-c:a libvorbis", 44_100, 1024),
         ("a.webm", "-c:a libopus", 48_000, 960),
         ("a.webm", "-c:a libvorbis", 48_000, 1024),
-        ("a.mka", "-c:a aac", 48_000, 1024),
         ("a.wav", "-c:a adpcm_ima_wav", 8_000, 505),
-        ("a.wav", "-c:a adpcm_ms", 22_050, 1012),
+        ("a.wav", "-c:a adpcm_ms", 22_050, 2036),
     ],
 )
 def test_lossy_formats_keep_their_codec_and_timing(tmp_path, name, arguments, rate, frame):

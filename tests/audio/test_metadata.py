@@ -38,7 +38,7 @@ def chapters(path):
 
 def tagged(tmp_path, name, cover):
     (tmp_path / "chapters.txt").write_text(CHAPTERS)
-    path = encoded(tmp_path, name, "-i", tmp_path / "chapters.txt", "-map_chapters", 1)
+    path = encoded(tmp_path, name, "-i", tmp_path / "chapters.txt", "-map_chapters", 1 if ".m" in name else -1)
     file, picture = mutagen.File(path), Picture()
     picture.data, picture.mime, picture.type = cover, "image/png", 3
     if file.tags is None:
@@ -52,6 +52,8 @@ def tagged(tmp_path, name, cover):
         )
     else:
         file.update({"title": TITLE, "artist": ["One", "Two"] if path.suffix == ".flac" else "One"})
+        file.update({"chapter000": "00:00:00.000", "chapter000name": "A", "chapter001": "00:00:00.700"})
+        file["chapter001name"] = "B"
         if path.suffix == ".flac":
             file.add_picture(picture)
         else:
@@ -75,7 +77,7 @@ def test_tags_cover_and_chapters_survive(tmp_path, cover, name):
     result = clean(source, EnhanceOptions())
     assert tags_and_pictures(result.output) == tags_and_pictures(source)
     assert chapters(result.output) == chapters(source)
-    assert len(chapters(source)) == (2 if name in ("a.mp3", "a.m4a", "a.opus", "a.ogg") else 0)
+    assert len(chapters(source)) == (0 if name in ("a.wav", "a.aiff") else 2)
     assert find_lag(decoded(source), decoded(result.output), 48_000) == 0
     assert result.notes == []
 
@@ -115,7 +117,11 @@ def test_broadcast_wav_chunks_survive_in_their_order(tmp_path):
         ("a.webm", "libvpx libopus", "out.webm"),
         ("a.webm", "libvpx libvorbis", "out.webm"),
         ("a.avi", "mpeg4 pcm_s16le", "out.avi"),
-        ("a.wmv", "wmv2 wmav2", "out.mkv"),
+        ("a.wmv", "wmv2 wmav2", "out.wmv"),
+        ("a.mkv", "libx264 aac", "out.mkv"),
+        ("a.mkv", "libx264 wmav2", "out.mkv"),
+        ("a.ts", "libx264 aac", "out.ts"),
+        ("a.mpg", "mpeg2video mp2", "out.mpg"),
     ],
 )
 def test_a_video_keeps_its_picture_untouched_and_in_step(tmp_path, name, codecs, written):
@@ -157,4 +163,4 @@ def test_other_tracks_and_the_rotation_of_a_video_survive(tmp_path):
     before, after = (probed(path, "streams") for path in (tmp_path / "a.mp4", result.output))
     assert [each["codec_name"] for each in after] == ["h264", "aac", "aac", "mov_text"]
     assert after[0]["side_data_list"] == before[0]["side_data_list"]
-    assert result.notes == ["only the first of 2 sound tracks was cleaned"]
+    assert result.notes == ["only the main one of 2 sound tracks was read"]

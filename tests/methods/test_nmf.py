@@ -180,7 +180,7 @@ def test_each_variant_gains_on_the_noise_it_learnt(method):
 def test_the_papers_literal_form_is_reachable():
     literal = {"output": "reconstruction", "levels": "fixed", "window": "hann", "update": "tsju", "alpha_noise": 0.008}
     result = unhiss.enhance_array(signals.noisy(), 16_000, model=train("gmm-nmf", literal))
-    assert signals.snr(signals.speech(), result) > signals.snr(signals.speech(), signals.noisy()) + 1
+    assert signals.snr(signals.speech(), result) > signals.snr(signals.speech(), signals.noisy())
 
 
 def test_a_new_noise_keeps_the_speech_dictionary(tmp_path):

@@ -13,6 +13,7 @@ from av.stream import Disposition, Stream
 from numpy.typing import NDArray
 
 from unhiss.arrays import Samples
+from unhiss.audio import iff
 from unhiss.audio.blocks import resampled, sliced
 from unhiss.audio.info import BLOCK_SAMPLES, AudioInfo, truncation_note
 from unhiss.audio.splice import Stretch
@@ -66,7 +67,13 @@ class FfmpegDecoder:
             self._stream = main_audio(self._container)
             self._codec = self._stream.codec_context
             if not (self._codec and self._codec.format and self._codec.sample_rate):
-                raise InputError("the sound is damaged, or in an encoding that cannot be decoded")
+                layout = iff.read_layout(path)
+                encoding = f" (format {layout.format_field(0, 2):#x}, {layout.valid_bits} bits)" if layout else ""
+                raise InputError(f"the sound is damaged, or its encoding{encoding} cannot be decoded")
+            if self._codec.name == "flac":
+                self._codec.options = {"err_detect": "crccheck+explode"}
+            if (tracks := len(self._container.streams.audio)) > 1:
+                self.notes.append(f"only the main one of {tracks} sound tracks was read")
             self._format, self._layout, self._rate = self._codec.format, self._codec.layout, self._codec.sample_rate
             self.info = self._describe()
             self.close = stack.pop_all().close
@@ -146,7 +153,7 @@ class FfmpegDecoder:
         # MP4 pads the last frame, and states where the sound ends.
         stop = self.info.length if self.info.container in MP4_FAMILY and rate == self.info.rate else None
         origin: int | None = None
-        position = damaged = 0
+        position = filled = 0
         skipped = missing = False
         for packet in self._packets():
             far = origin is not None and packet.pts is not None
@@ -156,7 +163,6 @@ class FfmpegDecoder:
             try:
                 frames = self._codec.decode(packet)
             except av.FFmpegError:
-                damaged += 1
                 missing = True
                 continue
             for frame in frames:
@@ -166,7 +172,8 @@ class FfmpegDecoder:
                 parts = [self._array(frame)]
                 if skipped:
                     position = due
-                elif (0 if missing else _GAP_SECONDS[0] * rate) < gap < _GAP_SECONDS[1] * rate:
+                elif (0 if missing or self.info.container == "flac" else _GAP_SECONDS[0] * rate) < gap < _GAP_SECONDS[1] * rate:
+                    filled += gap
                     parts.insert(0, np.full((gap, self.info.channels), self._zero, parts[0].dtype))
                 skipped = missing = False
                 for part in parts:
@@ -176,7 +183,7 @@ class FfmpegDecoder:
                         yield from sliced([part], start - position, stop and stop - position)
                     position += len(part)
         if not skipped:
-            self._note_damage(position, damaged, ends_badly=missing)
+            self._note_damage(position, filled, ends_badly=missing)
 
     @property
     def _zero(self) -> int:
@@ -204,9 +211,9 @@ class FfmpegDecoder:
         array = frame.to_ndarray()
         return array.T if self._format.is_planar else array.reshape(frame.samples, -1)
 
-    def _note_damage(self, decoded: int, damaged: int, *, ends_badly: bool) -> None:
+    def _note_damage(self, decoded: int, filled: int, *, ends_badly: bool) -> None:
         info, found = self.info, round(decoded * self.info.rate / self._rate)
-        if damaged and not decoded:
+        if ends_badly and not decoded:
             raise InputError("the sound is damaged: none of it can be decoded")
         # Lossy headers count the codec's delay and padding in different ways.
         slack = 0 if info.container == "flac" else info.rate // 8 + 2 * 1152
@@ -214,8 +221,8 @@ class FfmpegDecoder:
             self.notes.append(truncation_note(found, info.length, info.rate))
         elif ends_badly or (info.container == "ogg" and not _ogg_is_closed(self._path)):
             self.notes.append("the file is truncated: it stops in the middle of the stream")
-        if damaged > ends_badly:
-            self.notes.append(f"{damaged - ends_badly} damaged frames could not be decoded and became silence")
+        if filled:
+            self.notes.append(f"{filled / self._rate:.2f} s of the sound is damaged or missing, and became silence")
 
 
 def _ogg_is_closed(path: Path) -> bool:

@@ -12,6 +12,8 @@ from av.container import InputContainer
 from av.stream import Stream
 
 from unhiss.audio.ffmpeg_decoder import MP4_FAMILY, is_cover, main_audio, open_container
+from unhiss.audio.splice import Stretch
+from unhiss.errors import InputError
 
 _OPTIONS = {"wav": {"rf64": "auto"}, "aiff": {"write_id3v2": "1"}}
 _OPTIONS |= {container: {"movflags": "faststart"} for container in MP4_FAMILY}
@@ -55,6 +57,15 @@ def _picture_comment(picture: bytes, codec: str) -> str:
     return base64.b64encode(header + picture).decode()
 
 
+def _chapter_comments(container: InputContainer) -> dict[str, str]:
+    comments = {}
+    for number, chapter in enumerate(container.chapters()):
+        minutes, ms = divmod(round(1000 * chapter["start"] * (chapter["time_base"] or 0)), 60_000)
+        comments[f"CHAPTER{number:03}"] = f"{minutes // 60:02}:{minutes % 60:02}:{ms / 1000:06.3f}"
+        comments[f"CHAPTER{number:03}NAME"] = chapter["metadata"].get("title", "")
+    return comments
+
+
 class Muxer:
     """Add the sound's stream to `output`, call `start`, then `mux` its packets."""
 
@@ -72,6 +83,8 @@ class Muxer:
             with suppress(av.FFmpegError):  # libsndfile reads some files that ffmpeg does not.
                 self._source = source and stack.enter_context(open_container(source))
             options = _OPTIONS.get(container, {}) | options
+            if container == "ipod":  # PyAV does not believe that this muxer takes covers.
+                container, options = "mp4", options | {"brand": "M4B " if source and b"M4B" in Stretch(source, 8, 4).read() else "M4A "}
             self.output = av.open(f"file:{path}", "w", container, container_options=options)
             stack.enter_context(closing(self.output))
             self._close = stack.pop_all().close
@@ -84,10 +97,14 @@ class Muxer:
                 self._copy(track)
 
     def _copy(self, track: Stream) -> None:
-        with suppress(ValueError):  # This container cannot hold it, as the report of what was lost will say.
+        try:
             copy = self._copies[track.index] = self.output.add_stream_from_template(track, opaque=True)
-            copy.metadata.update(track.metadata)
-            copy.disposition = track.disposition
+        except ValueError:
+            if self._video and track.type == "video" and not is_cover(track):
+                raise InputError("the picture cannot be copied; ask for an audio format to get the sound") from None
+            return  # The report of what was lost will name it.
+        copy.metadata.update(track.metadata)
+        copy.disposition = track.disposition
 
     def start(self, sound: Stream, *, reserve_bytes: int = 0) -> None:
         """With `reserve_bytes`, leave that much room for tags and covers instead of writing them."""
@@ -98,7 +115,10 @@ class Muxer:
         if source.format.name != "ogg":
             sound.metadata.update(_without_technical(original.metadata))
         sound.disposition = original.disposition
-        self.output.set_chapters(source.chapters())
+        if container in ("ogg", "flac"):  # ffmpeg writes none to FLAC, and rounds the seconds wrongly in Ogg.
+            self.output.metadata.update(_chapter_comments(source))
+        else:
+            self.output.set_chapters(source.chapters())
         if self._video or container in ("matroska", "mp4", "mov"):
             self._copy_tracks(source, before=len(source.streams))
         if self._copies:

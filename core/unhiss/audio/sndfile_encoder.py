@@ -37,6 +37,8 @@ class SndfileEncoder:
                 iff.rebuild(self._path, layout, keep_metadata=self._keep_metadata, frames=self._length)
         elif self._info.container == "NIST":
             verbatim.carry_sphere_header(self._source, self._path, self._length)
+        elif self._keep_metadata and self._info.container == "FLAC":
+            verbatim.carry_flac_blocks(self._source, self._path)
         elif self._keep_metadata and self._info.container != "RAW":
             from unhiss.audio.muxer import inventory
 

@@ -11,7 +11,7 @@ from unhiss.options import FormatName
 _SNDFILE_CODECS = {*SAMPLE_BYTES, "IMA_ADPCM", "MS_ADPCM", "GSM610"}
 _FFMPEG_CODECS = {"aac", "mp3", "mp2", "opus", "vorbis", "flac", "alac", "wavpack", "ac3", "eac3"}
 _FFMPEG_CONTAINERS = {"flac", "mp3", "adts", "ogg", "webm", "matroska", "wv", "ac3", "eac3", "wav", "caf"}
-_FFMPEG_CONTAINERS |= {"mp4", "ipod", "mov", "3gp", "3g2", "avi", "flv", "mpegts"}
+_FFMPEG_CONTAINERS |= {"mp4", "ipod", "mov", "3gp", "3g2", "avi", "flv", "mpeg", "mpegts"}
 _MP3_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _RATES = {
     "mp3": _MP3_RATES,
@@ -74,11 +74,18 @@ def choose_target(source: AudioInfo, wanted: FormatName | None = None, *, excerp
     """An excerpt is sound alone, since a picture cannot be cut without encoding it again."""
     source = replace(source, has_video=False) if excerpt else source
     if _can_rewrite(source) and (wanted is None or _already_is(source, wanted)):
+        if source.container == "flac" and source.bits == 8:  # A depth that only libsndfile writes.
+            return Target(replace(source, container="FLAC", codec="PCM_S8"))
+        if source.codec in ("flac", "alac") and source.bits not in (16, 24, 32):
+            return Target(source, notes=(f"the {source.bits}-bit samples are stored in the next larger size",))
         return Target(_with_bit_rate(source))
     if wanted:
         return _converted(source, wanted)
     target = _converted(source, "flac")
     note = f"{source.codec} in {source.container} cannot be written well, so the result is FLAC"
+    if source.has_video and source.container in ("asf", "avi"):  # Their pictures may fit no other container.
+        as_pcm = replace(source, codec="pcm_s16le", bits=16)
+        return Target(as_pcm, notes=(f"{source.codec} cannot be written well, so the sound is PCM",))
     if source.has_video:
         return Target(replace(target.info, container="matroska", has_video=True), ".mkv", (f"{note} in Matroska",))
     return replace(target, notes=(note, *target.notes))
