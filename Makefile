@@ -9,7 +9,7 @@ install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,pesq,plots,s3]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dnsmos,pesq,s3]'
 	touch $@
 
 demo: $(READY)

@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import time
+from functools import partial
 from typing import IO
 
 from flask import Flask, Request, Response, g, request
@@ -10,7 +11,7 @@ from flask import Flask, Request, Response, g, request
 from unhiss_api import auth, problems
 from unhiss_api.endpoints import ENDPOINTS
 from unhiss_api.monitoring import REQUEST_SECONDS
-from unhiss_api.routes import corpora, enhance, files, jobs, models, operation  # noqa: F401 (declares the endpoints)
+from unhiss_api.routes import corpora, enhance, files, jobs, models, operation, session  # noqa: F401 (declares the endpoints)
 from unhiss_api.state import store as current_store
 from unhiss_store.store import Store
 
@@ -39,6 +40,8 @@ def create_app(store: Store) -> Flask:
     for each in ENDPOINTS:
         rule = each.path.replace("{", "<").replace("}", ">")
         app.add_url_rule(rule, each.view.__name__, each, methods=[each.method])
+    for rule, name in {"/": "index.html", "/docs": "docs.html"}.items():
+        app.add_url_rule(rule, name, partial(app.send_static_file, name))
     public = {each.view.__name__ for each in ENDPOINTS if each.public}
 
     @app.before_request

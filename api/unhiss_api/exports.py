@@ -10,14 +10,14 @@ from typing import Any
 from sqlalchemy import select
 
 from unhiss.archives import unused_name
-from unhiss.metrics.report import METRICS
+from unhiss.metrics.report import DNSMOS, METRICS
 from unhiss.spreadsheet import as_text
 from unhiss_store.store import Store
 from unhiss_store.tables import File, Item
 
 _ROWS = 500
 _PART_BYTES = 2**20
-SCORES = (*METRICS, "noise_db")
+SCORES = (*METRICS, "noise_db", *DNSMOS)
 
 
 def batches_of_items(store: Store, job_id: str) -> Iterator[list[Item]]:
@@ -33,12 +33,16 @@ def batches_of_items(store: Store, job_id: str) -> Iterator[list[Item]]:
         last = items[-1].id
 
 
+def files_by_id(store: Store, ids: list[str]) -> list[File]:
+    """Those that have not been deleted."""
+    with store.db.read() as session:
+        files = {file.id: file for file in session.scalars(select(File).where(File.id.in_(ids)))}
+    return [files[each] for each in ids if each in files]
+
+
 def output_files(store: Store, job_id: str) -> Iterator[File]:
     for items in batches_of_items(store, job_id):
-        ids = [each for item in items for each in (item.output_id, item.noise_id) if each]
-        with store.db.read() as session:
-            files = {file.id: file for file in session.scalars(select(File).where(File.id.in_(ids)))}
-        yield from (files[each] for each in ids if each in files)
+        yield from files_by_id(store, [each for item in items for each in (item.output_id, item.noise_id) if each])
 
 
 class _Sink(io.RawIOBase):

@@ -31,10 +31,7 @@ class _JobTable(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         with self._store.db.read() as session:
-            jobs = {
-                status: count
-                for status, count in session.execute(select(Job.status, func.count()).group_by(Job.status))
-            }
+            jobs = dict(session.execute(select(Job.status, func.count()).group_by(Job.status)).tuples().all())
             items = session.execute(select(*(func.sum(getattr(Job, status)) for status in _ITEM_STATUSES))).one()
             wait = session.scalar(select(Now() - func.min(Job.created_at)).where(Job.status == Status.QUEUED))
             pools = Counter(worker.pool for worker in workers.alive(session))

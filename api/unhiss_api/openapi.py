@@ -83,5 +83,5 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, Any], definitions: dict[st
 
 def _not_null(schema: dict[str, Any]) -> dict[str, Any]:
     """A query has no null: the parameter is left out instead."""
-    kinds = [kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null"]
+    kinds: list[dict[str, Any]] = [kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null"]
     return kinds[0] | {key: schema[key] for key in ("description",) if key in schema}

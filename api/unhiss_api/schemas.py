@@ -20,7 +20,7 @@ class Resource(BaseModel):
 class FileView(Resource):
     name: str
     size: int
-    sha256: str | None = Field(description="Of uploads.")
+    sha256: str
     is_archive: bool
     created_at: datetime
 
@@ -68,6 +68,7 @@ class Delivery(BaseModel):
 
 class JobView(Resource):
     type: str
+    name: str = Field(description="Of its first file, or of what it trains.")
     status: Status
     progress: float = Field(ge=0, le=1)
     counts: Counts
@@ -76,7 +77,7 @@ class JobView(Resource):
     pool: str
     request: dict[str, Any]
     model: str | None = Field(description="The id of the model that it trained.")
-    result: dict[str, Any] | None
+    result: dict[str, Any] | None = Field(description="Of an experiment: its tables, and the ids of its files.")
     detail: dict[str, Any] | None = Field(description="While training: the stage, and the loss curve.")
     skipped: list[str] = Field(description="The first 1,000 names.")
     webhook: Delivery | None
@@ -121,6 +122,19 @@ class Account(BaseModel):
     stored_bytes: int
     max_bytes: int | None
     webhook_secret: str
+
+
+class Outline(BaseModel):
+    input: list[int] = Field(description="Peaks at even steps of time, from 0 to 255 for the highest of either.")
+    output: list[int]
+
+
+class ItemDetail(ItemView):
+    outline: Outline | None
+
+
+class Session(BaseModel):
+    owner: str | None
 
 
 class Health(BaseModel):

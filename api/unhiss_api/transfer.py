@@ -14,9 +14,10 @@ from werkzeug.exceptions import BadRequest, ClientDisconnected, RequestEntityToo
 from werkzeug.wsgi import FileWrapper
 
 from unhiss.archives import safe_name
+from unhiss.atomic import write_parts
 from unhiss_api.state import owner, store
 from unhiss_store.errors import NotFoundError
-from unhiss_store.resources import check_room, write_parts
+from unhiss_store.resources import check_room
 
 _PART_BYTES = 2**20
 _MAX_NAME = 1024
@@ -30,7 +31,6 @@ _MEDIA_TYPES |= {name: f"audio/{name}" for name in ("aac", "aiff", "flac", "ogg"
 class Upload:
     path: Path
     name: str
-    sha256: str
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def receive(name: str | None, limit: int) -> Iterator[Upload]:
         stream, name, stated = files[0].stream, name or files[0].filename, None
 
     with store().scratch() as folder:
-        sha256 = write_parts(folder / "upload", _parts(stream))
+        write_parts(folder / "upload", _parts(stream))
         size = (folder / "upload").stat().st_size
         if size < (stated or 0):  # gunicorn ends the stream as if nothing had happened.
             raise BadRequest(_INTERRUPTED)
@@ -60,7 +60,7 @@ def receive(name: str | None, limit: int) -> Iterator[Upload]:
             raise RequestEntityTooLarge(f"the upload has more than the limit of {limit:,} bytes")
         if not size:
             raise BadRequest("the file is empty")
-        yield Upload(folder / "upload", safe_name((name or "")[-_MAX_NAME:]), sha256)
+        yield Upload(folder / "upload", safe_name((name or "")[-_MAX_NAME:]))
 
 
 def _parts(stream: IO[bytes]) -> Iterator[bytes]:

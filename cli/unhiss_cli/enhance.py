@@ -6,12 +6,15 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unhiss.errors import InputError, UsageError, as_usage_error
+from unhiss.errors import InputError, UsageError, as_usage_error, naming
+from unhiss.methods.interface import Device
 from unhiss.options import ChannelMode, EnhanceOptions, FormatName
 from unhiss.process import available_cores, keep_freed_memory, limit_threads
 from unhiss.sources import Source
@@ -20,6 +23,7 @@ from unhiss_cli.parameters import DeviceOption, JobsOption, JsonOption, Overwrit
 
 if TYPE_CHECKING:
     from unhiss.enhancement.batch import Outcome, Task
+    from unhiss.models.file import Model
 
 
 def _option(field: str, *names: str, **extra: Any) -> Any:
@@ -36,8 +40,15 @@ def enhance(
     time_range: Annotated[str | None, _option("range", "--range", metavar="START:END")] = None,
     loudness: Annotated[float | None, _option("loudness", metavar="LUFS")] = None,
     raw: Annotated[str | None, _option("raw", metavar="ENCODING:RATE[:CHANNELS]")] = None,
+    noise: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Learn the noise from this recording of it.")
+    ] = None,
+    noise_from: Annotated[str | None, _option("noise_from", metavar="START:END")] = None,
     noise_output: Annotated[
         str | None, typer.Option(metavar="FILE_OR_DIR", help="Also write the noise that was removed.")
+    ] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Have this service do the work, with the key in UNHISS_API_KEY.")
     ] = None,
     jobs: JobsOption = None,
     device: DeviceOption = "auto",
@@ -47,26 +58,40 @@ def enhance(
     """Remove the noise from recordings."""
     with as_usage_error():
         values = {"max_attenuation": max_attenuation, "format": format_name, "channels": channels, "raw": raw}
-        options = EnhanceOptions.model_validate(values | {"range": time_range, "loudness": loudness})
+        options = EnhanceOptions.model_validate(
+            values | {"range": time_range, "loudness": loudness, "noise_from": noise_from}
+        )
+    if noise and noise_from:
+        raise UsageError("give --noise or --noise-from, not both")
     limit_threads(1)
     keep_freed_memory()
     from unhiss.enhancement.batch import Batch
     from unhiss.models.catalogue import check_model_name
     from unhiss.unpacking import gather
 
-    if model:
+    if model and not server:
         check_model_name(model)
     destinations = [name for name in (output, noise_output) if name]
-    with gather(inputs) as sources, progress_bars() as bars:
+    with gather(inputs) as sources, progress_bars() as bars, ExitStack() as stack:
         tasks, options = _plan(inputs, sources, destinations, options)
-        bar = bars.add_task("", total=len(tasks))
         done = 0
 
         def show(task: Task, fraction: float = 0) -> None:
             bars.update(bar, completed=done + fraction, description=printable(task.source.name))
 
-        batch = Batch(model, options, overwrite, device)
-        outcomes = batch.run(tasks, jobs or available_cores(), lambda task: lambda fraction: show(task, fraction))
+        if server:
+            from unhiss_cli.client import Client
+            from unhiss_cli.remote import RemoteBatch
+
+            outcomes = RemoteBatch(stack.enter_context(Client(server)), model, noise, options, overwrite).run(
+                tasks, bars
+            )
+        else:
+            batch = Batch(
+                _with_own_noise(noise, model, options, device) if noise else model, options, overwrite, device
+            )
+            outcomes = batch.run(tasks, jobs or available_cores(), lambda task: partial(show, task))
+        bar = bars.add_task("", total=len(tasks))
         counts: Counter[str] = Counter()
         for done, (task, outcome) in enumerate(zip(tasks, outcomes, strict=True), 1):  # noqa: B007
             counts[_report(outcome, alone=len(tasks) == 1, as_json=as_json)] += 1
@@ -76,6 +101,13 @@ def enhance(
     if not counts["cleaned"] and not counts["failed"]:
         raise InputError("found no recordings")
     raise typer.Exit(1 if counts["failed"] else 0)
+
+
+def _with_own_noise(noise: Path, model: str | None, options: EnhanceOptions, device: Device) -> Model:
+    from unhiss.training.own_noise import noise_model
+
+    with naming(noise):
+        return noise_model(noise, None, model, device, options.raw)
 
 
 def _plan(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unhiss.metrics.report import METRICS, Evaluation, means
+from unhiss.metrics.report import DNSMOS, METRICS, Evaluation, means
 from unhiss.process import available_cores, limit_threads
 from unhiss_cli.console import complain, print_scores, progress_bars, remark
 from unhiss_cli.parameters import JobsOption, JsonOption
@@ -24,6 +24,7 @@ def evaluate(
     noisy: Annotated[
         Path | None, typer.Option(exists=True, help="The input: scored too, and gives SIR and SAR.")
     ] = None,
+    dnsmos: Annotated[bool, typer.Option("--dnsmos", help="Add DNSMOS, an estimate that needs no reference.")] = False,
     jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -35,7 +36,9 @@ def evaluate(
     scored: dict[str, Evaluation] = {}
     errors: dict[str, str] = {}
     with progress_bars() as bars:
-        outcomes = bars.track(evaluate_all(pairs, jobs or available_cores()), len(pairs), description="scoring")
+        outcomes = bars.track(
+            evaluate_all(pairs, jobs or available_cores(), dnsmos=dnsmos), len(pairs), description="scoring"
+        )
         for pair, outcome in zip(pairs, outcomes, strict=True):
             if isinstance(outcome, Evaluation):
                 scored[pair.name] = outcome
@@ -47,7 +50,7 @@ def evaluate(
                 errors[pair.name] = outcome
                 complain(outcome)
 
-    names = (*METRICS, "noise_db") if clean else ("noise_db",)
+    names = (*(METRICS if clean else ()), "noise_db", *(DNSMOS if dnsmos else ()))
     sides = ("input", "output") if noisy else ("output",)
     summary = {side: means((getattr(each, side) for each in scored.values()), names) for side in sides}
     if as_json:

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from unhiss.errors import UnhissError, UsageError
-from unhiss_cli import enhance, evaluate, service, train
+from unhiss_cli import enhance, evaluate, experiment, service, train
 from unhiss_cli.console import complain
 
 app = typer.Typer(
@@ -16,7 +16,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (enhance.enhance, train.train, evaluate.evaluate, service.serve, service.worker, service.migrate):
+for command in (
+    *(enhance.enhance, train.train, evaluate.evaluate, experiment.experiment),
+    *(service.serve, service.worker, service.check_worker, service.migrate, service.backup, service.restore),
+):
     app.command()(command)
 app.add_typer(service.keys, name="keys")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import socket
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -35,9 +36,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     workers: Annotated[
         int | None,
-        typer.Option(
-            min=0, help="Files to clean at once; 0 runs the API alone. By default one a core, or 0 with a broker."
-        ),
+        typer.Option(min=0, help="Files to clean at once; 0 for the API alone. Default: one a core; 0 with a broker."),
     ] = None,
 ) -> None:
     """Run the service: the API, the web page, and workers."""
@@ -48,8 +47,9 @@ def serve(
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise UnhissError(
-            f"cannot listen on {host}, port {port}: {os.strerror(error.errno) if (error.errno or 0) > 0 else error}"
+            f"cannot listen on {host}, port {port}: {cause}"
         ) from None
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     _welcome(store, f"http://{shown}:{listener.getsockname()[1]}")
@@ -72,19 +72,22 @@ def serve(
 def _welcome(store: Store, url: str) -> None:
     from unhiss_store import keys as stored_keys
 
-    print(f"unhiss is listening on {url}, with its data in {store.settings.data_dir}", flush=True)
-    with store.db.write() as session:
-        # A scaled service's output goes to shared logs, where no key belongs.
-        needs_key = not stored_keys.has_owners(session) and not store.settings.broker_url
-        key = stored_keys.create(session, FIRST_OWNER) if needs_key else None
-    if key:
-        print(f"This is your key. It is shown only once:\n\n  export UNHISS_API_KEY={key}\n")
+    lines = [f"unhiss is listening on {url}, with its data in {store.settings.data_dir}", ""]
+    if store.settings.broker_url:  # A scaled service's output goes to shared logs, where no secret belongs.
+        lines += ["For a key, run: unhiss keys create NAME"]
     else:
-        print("For a key, run: unhiss keys create NAME\n")
-    print(
-        f'  curl -H "Authorization: Bearer $UNHISS_API_KEY" -F file=@noisy.wav {url}/v1/enhance -o clean.wav\n',
-        flush=True,
-    )
+        with store.db.write() as session:
+            key = None if stored_keys.has_owners(session) else stored_keys.create(session, FIRST_OWNER)
+            link = stored_keys.create_link(session)
+        lines += (
+            [f"To sign in, open this within 15 minutes. It works once:\n\n  {url}/#/sign-in/{link}\n"] if link else []
+        )
+        if key:
+            lines += [f"For scripts, this is your key. It is shown only now:\n\n  export UNHISS_API_KEY={key}"]
+        else:
+            lines += ["For scripts, make a key:\n\n  export UNHISS_API_KEY=$(unhiss keys create admin)"]
+        lines += [f'  curl -H "Authorization: Bearer $UNHISS_API_KEY" -F file=@noisy.wav {url}/v1/enhance -o clean.wav']
+    print(*lines, "", sep="\n", flush=True)
 
 
 def worker(
@@ -108,10 +111,39 @@ def worker(
     Supervisor(store, pool, slots or (1 if pool == "gpu" else cores), cores=cores, celery=True).run()
 
 
+def check_worker() -> None:
+    """Exit with 0 if a worker on this host is alive. For a container's health check."""
+    from unhiss_store import workers
+
+    with open_store().db.read() as session:
+        if all(each.host != socket.gethostname() for each in workers.alive(session)):
+            raise UnhissError("no worker on this host is alive")
+
+
 def migrate() -> None:
     """Bring the database up to date. The other commands do so too when they start."""
     open_store()
     remark("the database is up to date")
+
+
+def backup(
+    folder: Annotated[Path, typer.Argument(file_okay=False, help="A new folder, or an earlier backup.")],
+) -> None:
+    """Copy the database and all stored files to a folder. The service may keep running."""
+    from unhiss_store.backup import back_up
+
+    vanished = back_up(open_store(), folder)
+    remark(f"backed up to {folder}" + (f", less {vanished} files that were deleted meanwhile" if vanished else ""))
+
+
+def restore(folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)]) -> None:
+    """Fill an empty database and storage from a backup."""
+    from unhiss_store import backup
+    from unhiss_store.settings import load_settings
+    from unhiss_store.store import Store
+
+    backup.restore(Store(load_settings()), folder)
+    remark("restored")
 
 
 @keys.command("create")

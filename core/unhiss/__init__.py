@@ -8,10 +8,12 @@ from unhiss.errors import InputError, UnhissError, UsageError
 if TYPE_CHECKING:
     from unhiss.audio.reader import read_audio
     from unhiss.enhancement.files import EnhanceResult, enhance, enhance_array
+    from unhiss.experiments.runner import experiment
     from unhiss.metrics.scoring import evaluate, evaluate_arrays
     from unhiss.models.catalogue import load_model
     from unhiss.models.file import Model
     from unhiss.options import EnhanceOptions
+    from unhiss.training.own_noise import learn_noise
     from unhiss.training.trainer import train
 
 # Loaded on first use, so that the API and `--help` do not pay for the audio libraries.
@@ -23,6 +25,8 @@ _HOMES = {
     "enhance_array": "enhancement.files",
     "evaluate": "metrics.scoring",
     "evaluate_arrays": "metrics.scoring",
+    "experiment": "experiments.runner",
+    "learn_noise": "training.own_noise",
     "load_model": "models.catalogue",
     "read_audio": "audio.reader",
     "train": "training.trainer",
@@ -39,6 +43,8 @@ __all__ = [
     "enhance_array",
     "evaluate",
     "evaluate_arrays",
+    "experiment",
+    "learn_noise",
     "load_model",
     "read_audio",
     "train",

@@ -1,7 +1,8 @@
-"""Files that appear whole or not at all."""
+"""Writing and comparing files."""
 
+import hashlib
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +14,10 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".unhiss-{secrets.token_hex(8)}.part")
     try:
         yield scratch
+    except OSError as error:
+        if str(error.filename).endswith(scratch.name):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -23,3 +28,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
     with scratch_beside(path) as scratch:
         yield scratch
         scratch.replace(path)
+
+
+def write_parts(path: Path, parts: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(parts)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

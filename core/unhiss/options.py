@@ -57,10 +57,13 @@ class EnhanceOptions(Settings):
         "auto: linked while the channels carry the same voices.",
     )
     range: str | None = Field(None, description="Clean only START:END, in seconds, as a preview.", examples=["60:75"])
+    noise_from: str | None = Field(
+        None, description="Learn the noise from START:END, a stretch of each input with no speech.", examples=["0:2.5"]
+    )
     loudness: float | None = Field(None, ge=-50, le=-5, description="Bring the result to this loudness, in LUFS.")
     raw: RawFormat | None = Field(None, description="Read the input as headerless samples of this format.")
 
-    @field_validator("range")
+    @field_validator("range", "noise_from")
     @classmethod
     def _is_span(cls, text: str | None) -> str | None:
         if text is not None:

@@ -12,6 +12,8 @@ def available_cores() -> int:
 def limit_threads(count: int) -> None:
     """Set the threads of torch and of BLAS for this process, without loading either."""
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(count)))
+    # Threads that spin while they wait slow to a crawl as soon as anything else wants a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if "numpy" in sys.modules:
         from threadpoolctl import threadpool_limits
 

@@ -1,11 +1,15 @@
 """The base of all settings, and the limits on input."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, ConfigDict, Field
 
 MIN_RATE_HZ = 8_000
 MAX_RATE_HZ = 192_000
 MAX_CHANNELS = 8
 GIB = 2**30
+
+Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
 
 
 class Settings(BaseModel):

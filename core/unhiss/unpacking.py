@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from unhiss.archives import is_archive, members, unused_name
+from unhiss.atomic import write_parts
 from unhiss.errors import UsageError, naming
 from unhiss.settings import DEFAULT_LIMITS, Limits
 from unhiss.sources import Source, walk
@@ -29,6 +30,5 @@ def gather(paths: Paths, limits: Limits = DEFAULT_LIMITS) -> Iterator[list[Sourc
             with naming(path):
                 for member in members(path, limits):
                     sources.append(Source(Path(scratch, str(len(sources))), unused_name(member.name, taken)))
-                    with sources[-1].path.open("wb") as file:
-                        file.writelines(member.parts)
+                    write_parts(sources[-1].path, member.parts)
         yield sources

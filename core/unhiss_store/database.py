@@ -31,7 +31,14 @@ class Database:
             yield session
 
     @contextmanager
-    def migrating(self) -> Iterator[Session]:
+    def snapshot(self) -> Iterator[Connection]:
+        """Sees one moment throughout. SQLite's transactions always do."""
+        options = {"isolation_level": "REPEATABLE READ"} if self.engine.dialect.name == "postgresql" else {}
+        with self.engine.execution_options(**options).connect() as connection:
+            yield connection
+
+    @contextmanager
+    def migrating(self, revision: str = "head") -> Iterator[Session]:
         """Bring the schema up to date, in a transaction that one process at a time can have."""
         from alembic import command
         from alembic.config import Config
@@ -43,7 +50,7 @@ class Database:
             config = Config(attributes={"connection": session.connection()})
             config.set_main_option("script_location", str(files("unhiss_migrations")).replace("%", "%%"))
             try:
-                command.upgrade(config, "head")
+                command.upgrade(config, revision)
             except CommandError as error:
                 raise UnhissError(f"the database was written by a newer unhiss ({error})") from None
             yield session

@@ -3,18 +3,21 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import delete, insert, literal, select, update
+from sqlalchemy import delete, insert, literal, select, true, update
 from sqlalchemy.orm import Session
 
 from unhiss_store.errors import ConflictError
 from unhiss_store.tables import LIVE, Corpus, Entry, File, Item, Job, Lease, Now, Status, Use
 
 MAX_SKIPPED_NAMES = 1_000
-INTERNAL_TYPES = ("unpack",)
 
 
 def lock(session: Session, job_id: str) -> Job | None:
     return session.get(Job, job_id, with_for_update={"key_share": True}, populate_existing=True)
+
+
+def item_for(file: File, *, may_skip: bool) -> dict[str, Any]:
+    return {"name": file.name, "file_id": file.id, "size": file.size, "may_skip": may_skip}
 
 
 def add_items(session: Session, job: Job, items: Sequence[dict[str, Any]]) -> None:
@@ -81,8 +84,8 @@ def release(session: Session, job: Job) -> None:
     if job.type != "enhance":
         add_items(session, job, [{"name": job.type}])
     elif corpora:
-        entries = select(literal(job.id), Entry.name, File.id, File.size).join(File).order_by(Entry.position)
-        columns = [Item.job_id, Item.name, Item.file_id, Item.size]
+        entries = select(literal(job.id), Entry.name, File.id, File.size, true()).join(File).order_by(Entry.position)
+        columns = [Item.job_id, Item.name, Item.file_id, Item.size, Item.may_skip]
         session.execute(insert(Item).from_select(columns, entries.where(Entry.corpus_id == corpora[0].id)))
         job.queued += corpora[0].file_count
         note_skipped(job, corpora[0].skipped)

@@ -37,6 +37,12 @@ def create(session: Session, owner: str, kind: Kind = "key", parent_id: str | No
     return secret
 
 
+def create_link(session: Session) -> str | None:
+    """A sign-in token for the owner of the oldest key, if there is a key."""
+    oldest = session.scalar(select(Key).where(Key.kind == "key").order_by(Key.id).limit(1))
+    return create(session, oldest.owner, "link", oldest.id) if oldest else None
+
+
 def find(session: Session, secret: str, *kinds: Kind) -> Key | None:
     unexpired = or_(Key.expires_at.is_(None), Key.expires_at > Now())
     return session.scalar(select(Key).where(Key.digest == _digest(secret), Key.kind.in_(kinds), unexpired))

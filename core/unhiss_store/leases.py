@@ -26,6 +26,7 @@ class Claim:
     lease_id: str
     job: Job
     items: Sequence[Item]
+    pool: str
     threads: int
 
 
@@ -86,7 +87,7 @@ def claim(store: Store, worker_id: str) -> Claim | None:
             lease.expires_at = now + store.settings.lease_seconds
             session.add(lease)
             sharers = max(running + 1, worker.slots if job.queued else 1)
-            return Claim(lease_id, job, items, max(1, worker.cores // sharers))
+            return Claim(lease_id, job, items, worker.pool, max(1, worker.cores // sharers))
 
 
 def _group(session: Session, job: Job) -> list[Item]:

@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, HttpUrl, TypeAdapter, ValidationInfo, model_validator
 
+from unhiss.experiments.recipe import Recipe
 from unhiss.models.file import MAX_MODEL_RATE_HZ
 from unhiss.options import EnhanceOptions
-from unhiss.settings import MIN_RATE_HZ, Settings
+from unhiss.settings import MIN_RATE_HZ, Label, Settings
 from unhiss.training.plan import MAX_SEED
 
 Pool = Literal["cpu", "gpu"]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
 MAX_LISTED_FILES = 10_000
 STORED = "stored"  # A job's row leaves the inputs out, since they became its items.
 
@@ -34,17 +34,27 @@ class Request(Settings):
 class Input(Settings):
     file: Id = Field(description="A recording, or an archive of them.")
     reference: Id | None = Field(None, description="The clean speech, to score against.")
+    skip_if_not_audio: bool = Field(False, description="As in a folder: a stray file is listed, and does not fail.")
 
 
 class Cleaning(EnhanceOptions):
     model: Id | None = Field(None, description="A model's id or bundled name.")
     keep_noise: bool = Field(False, description="Also store the noise that was removed.")
+    noise: Id | None = Field(None, description="A file of noise alone to learn from; a few seconds will do.")
+    dnsmos: bool = Field(False, description="Add DNSMOS, an estimate of quality that needs no reference.")
+
+    @model_validator(mode="after")
+    def _one_noise(self) -> Self:
+        if self.noise and self.noise_from:
+            raise ValueError("give noise or noise_from, not both")
+        return self
 
 
 class EnhanceRequest(Cleaning, Request):
     type: Literal["enhance"]
     inputs: list[Input] | None = Field(None, min_length=1, max_length=MAX_LISTED_FILES)
     corpus: Id | None = None
+    transient: bool = Field(False, description="For previews: leave the job out of lists, and delete it after an hour.")
 
     @model_validator(mode="after")
     def _one_source(self, info: ValidationInfo) -> Self:
@@ -55,7 +65,8 @@ class EnhanceRequest(Cleaning, Request):
         return self
 
     def files(self) -> list[str]:
-        return [name for each in self.inputs or () for name in (each.file, each.reference) if name]
+        named = [self.noise, *(name for each in self.inputs or () for name in (each.file, each.reference))]
+        return [name for name in named if name]
 
     def corpora(self) -> dict[str, tuple[str, ...]]:
         return {self.corpus: ("recordings", "speech", "noise")} if self.corpus else {}
@@ -89,6 +100,24 @@ class TrainRequest(Request, serialize_by_alias=True):
         return [self.start_from] if self.start_from else []
 
 
+class ExperimentRequest(Recipe, Request):
+    """A recipe, with ids of corpora and models in place of paths."""
+
+    type: Literal["experiment"]
+
+    @model_validator(mode="after")
+    def _speech_is_no_noise(self) -> Self:
+        if self.speech.corpus in self.noises.values():
+            raise ValueError("speech and noise must be different corpora")
+        return self
+
+    def corpora(self) -> dict[str, tuple[str, ...]]:
+        return {self.speech.corpus: ("speech",)} | dict.fromkeys(self.noises.values(), ("noise",))
+
+    def models(self) -> list[str]:
+        return [system.model for system in self.systems if system.model]
+
+
 class UnpackRequest(Request):
     """Made by the service itself, for a corpus that has archives among its files."""
 
@@ -100,8 +129,8 @@ class UnpackRequest(Request):
         return self.uploads
 
 
-PublicRequest = Annotated[EnhanceRequest | TrainRequest, Field(discriminator="type")]
-AnyRequest = EnhanceRequest | TrainRequest | UnpackRequest
+PublicRequest = Annotated[EnhanceRequest | TrainRequest | ExperimentRequest, Field(discriminator="type")]
+AnyRequest = EnhanceRequest | TrainRequest | ExperimentRequest | UnpackRequest
 _ANY_REQUEST: TypeAdapter[AnyRequest] = TypeAdapter(Annotated[AnyRequest, Field(discriminator="type")])
 
 

@@ -1,6 +1,5 @@
 """Files, corpora, models and jobs as their owners' property: finding, storing and deleting them."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from unhiss.archives import is_archive
+from unhiss.atomic import sha256_of
 from unhiss.errors import UnhissError
 from unhiss.models.catalogue import bundled_headers
 from unhiss.models.file import ModelHeader
@@ -56,21 +56,13 @@ def check_room(store: Store, session: Session, owner: str, size: int) -> None:
         raise QuotaError(f"this would pass your limit of {limit:,} stored bytes; delete something first")
 
 
-def write_parts(path: Path, parts: Iterable[bytes]) -> str:
-    """Returns their SHA-256."""
-    digest = hashlib.sha256()
-    with path.open("wb") as file:
-        for part in parts:
-            file.write(part)
-            digest.update(part)
-    return digest.hexdigest()
-
-
-def put_file(store: Store, path: Path, owner: str, name: str, parent_id: str | None, sha256: str | None = None) -> File:
+def put_file(store: Store, path: Path, owner: str, name: str, parent_id: str | None) -> File:
     """Store the bytes, and return the row that the caller has yet to add."""
-    file = File(id=new_id(), owner=owner, name=name, size=path.stat().st_size, parent_id=parent_id, sha256=sha256)
+    file = File(id=new_id(), owner=owner, name=name, size=path.stat().st_size, parent_id=parent_id)
+    file.sha256 = sha256_of(path)
     file.is_archive = parent_id is None and is_archive(path)
     store.blobs.put(file.id, path)
+    path.unlink(missing_ok=True)
     return file
 
 

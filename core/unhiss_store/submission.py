@@ -8,10 +8,11 @@ from sqlalchemy.orm import Session
 
 from unhiss.archives import unused_name
 from unhiss.errors import UsageError
-from unhiss.training.plan import TrainingPlan, plan_training
+from unhiss.methods.table import find_method
+from unhiss.training.plan import TrainingPlan, check_has_speech_dictionary, plan_training
 from unhiss_store import jobs
 from unhiss_store.errors import ConflictError, QuotaError
-from unhiss_store.requests import AnyRequest, EnhanceRequest, TrainRequest, UnpackRequest
+from unhiss_store.requests import AnyRequest, EnhanceRequest, ExperimentRequest, TrainRequest, UnpackRequest
 from unhiss_store.resources import find_all, model_header
 from unhiss_store.store import Store
 from unhiss_store.tables import LIVE, Corpus, Entry, File, Job, Owner, Status, Use, new_id
@@ -45,29 +46,35 @@ def submit(store: Store, session: Session, owner: str, request: AnyRequest, idem
             raise ConflictError("this Idempotency-Key was used for a different request")
         return earlier
 
-    plan = training_plan(session, owner, request) if isinstance(request, TrainRequest) else None
+    methods = []
+    if isinstance(request, TrainRequest):
+        methods = [training_plan(session, owner, request).method]
+    elif isinstance(request, ExperimentRequest):
+        methods = [find_method(system.method) for system in request.systems if system.method]
     files = find_all(session, File, owner, request.files(), hold=True)
     corpora = find_all(session, Corpus, owner, request.corpora(), hold=True)
     for corpus_id, kinds in request.corpora().items():
         if corpora[corpus_id].kind not in kinds:
             raise UsageError(f"corpus {corpus_id} holds {corpora[corpus_id].kind}, where {kinds[0]} is needed")
-    for name in request.models():
-        model_header(session, owner, name)
+    headers = [model_header(session, owner, name) for name in request.models()]
 
     items = []
     if isinstance(request, EnhanceRequest):
+        if headers and (request.noise or request.noise_from):
+            check_has_speech_dictionary(headers[0])
         for each in request.inputs or ():
             file = files[each.file]
             if each.reference and (file.is_archive or files[each.reference].is_archive):
                 raise UsageError("a reference goes with a single recording, not with an archive")
-            items.append({"name": file.name, "file_id": file.id, "reference_id": each.reference, "size": file.size})
+            items.append(jobs.item_for(file, may_skip=each.skip_if_not_audio) | {"reference_id": each.reference})
         check_queue(store, session, owner, len(items) + sum(corpus.file_count for corpus in corpora.values()))
     else:
         check_queue(store, session, owner, 1)
 
     stored = request.model_dump(mode="json", exclude_none=True, exclude={"inputs"})
     job = Job(id=new_id(), owner=owner, type=request.type, request=stored, pool=request.pool)
-    job.is_long, job.prefers_gpu = request.type == "train", bool(plan and plan.method.neural)
+    job.is_long, job.prefers_gpu = request.type in ("train", "experiment"), any(method.neural for method in methods)
+    job.transient = request.type == "unpack" or (isinstance(request, EnhanceRequest) and request.transient)
     job.idempotency_key, job.request_digest = idempotency_key, digest
     session.add(job)
     session.flush()

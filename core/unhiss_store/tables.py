@@ -118,7 +118,7 @@ class File(Owned):
     NOUN = "file"
     name: Mapped[str]
     size: Mapped[int] = mapped_column(BigInteger)
-    sha256: Mapped[str | None] = mapped_column(index=True)
+    sha256: Mapped[str] = mapped_column(index=True)
     is_archive: Mapped[bool] = mapped_column(default=False)
     parent_id: Mapped[str | None] = mapped_column(String(32))
 
@@ -165,6 +165,7 @@ class Job(Owned):
     released: Mapped[bool] = mapped_column(default=False)
     """False while a corpus that it names is being unpacked. It has no items until then."""
     is_long: Mapped[bool] = mapped_column(default=False)
+    transient: Mapped[bool] = mapped_column(default=False)
     pool: Mapped[str | None]
     prefers_gpu: Mapped[bool] = mapped_column(default=False)
 
@@ -214,6 +215,8 @@ class Item(Base):
     file_id: Mapped[str | None] = mapped_column(String(32))
     reference_id: Mapped[str | None] = mapped_column(String(32))
     size: Mapped[int] = mapped_column(BigInteger, default=0)
+    may_skip: Mapped[bool] = mapped_column(default=False)
+    """It came from a folder or an archive, so it is no failure if it turns out not to be a recording."""
     status: Mapped[Status] = mapped_column(default=Status.QUEUED)
     attempts: Mapped[int] = mapped_column(default=0)
     losses: Mapped[int] = mapped_column(default=0)
@@ -225,6 +228,7 @@ class Item(Base):
     error: Mapped[str | None]
     notes: Mapped[list[Any] | None]
     metrics: Mapped[dict[str, Any] | None]
+    outline: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
 
 class Lease(Base):

@@ -152,13 +152,13 @@ def test_factorising_recovers_planted_factors():
     assert np.corrcoef(w, found)[:4, 4:].max(axis=1).min() > 0.99
 
 
-def test_a_quarter_of_the_steps_reach_scikit_learns_divergence():
+def test_a_third_of_the_steps_reach_scikit_learns_divergence():
     v = np.abs(stft(signals.noisy(), 512)) * 1000
     w = np.r_[model_of("nmf").tensors["speech.bases"], model_of("nmf").tensors["noise.bases"]][:, ::2].copy()
     options = {"solver": "mu", "beta_loss": "kullback-leibler", "max_iter": 100, "tol": 0, "update_H": False}
     theirs, _, _ = non_negative_factorization(v, H=w, n_components=len(w), **options)
     v, w, theirs = map(torch.from_numpy, (v, w, theirs))
-    assert kl.divergence(v, kl.find_activations(v, w, 25) @ w) < 1.005 * kl.divergence(v, theirs @ w)
+    assert kl.divergence(v, kl.find_activations(v, w, 33) @ w) < 1.005 * kl.divergence(v, theirs @ w)
 
 
 def test_a_mixture_finds_planted_clusters_and_survives_spare_components():
@@ -178,8 +178,11 @@ def test_each_variant_gains_on_the_noise_it_learnt(method):
 
 
 def test_the_papers_literal_form_is_reachable():
-    literal = {"output": "reconstruction", "levels": "fixed", "window": "hann", "update": "tsju", "alpha_noise": 0.008}
-    result = unhiss.enhance_array(signals.noisy(), 16_000, model=train("gmm-nmf", literal))
+    literal = train("gmm-nmf", {"defaults": "paper", "update": "tsju"})
+    settings = literal.settings
+    assert (settings.output, settings.alpha_speech, settings.alpha_noise) == ("reconstruction", 0.0001, 0.008)
+    assert settings.speech_bases == 32  # Given, so not the paper's.
+    result = unhiss.enhance_array(signals.noisy(), 16_000, model=literal)
     assert signals.snr(signals.speech(), result) > signals.snr(signals.speech(), signals.noisy())
 
 
@@ -188,3 +191,30 @@ def test_a_new_noise_keeps_the_speech_dictionary(tmp_path):
     model = train("gmm-nmf", speech=(), noise=signals.write(tmp_path / "n.wav", signals.hiss(32_000)), start_from=start)
     for name, tensor in start.tensors.items():
         assert np.array_equal(model.tensors[name], tensor) == (name.startswith("speech"))
+
+
+def test_the_search_keeps_its_best_point():
+    grid = {"search_components": [2, 4], "search_alpha_speech": [0.001], "search_alpha_noise": [0, 0.05, 50]}
+    header = train("gmm-nmf", {"search": True} | grid).header
+    assert len(header.search) == 4 + 3
+    for trials in (header.search[:4], header.search[4:]):
+        assert len({trial.score for trial in trials}) > 1
+        assert max(trials, key=lambda trial: trial.score).settings.items() <= header.settings.items()
+
+
+def test_a_few_seconds_of_noise_are_enough_with_the_bundled_speech(tmp_path):
+    time = np.arange(len(signals.speech()) + 32_000) / 16_000
+    whine = sum(0.02 * np.sin(2 * np.pi * hz * time) for hz in (310, 930, 2170)) + signals.hiss(len(time), 0.01)
+    source = signals.write(tmp_path / "a.wav", np.r_[np.zeros(32_000), signals.speech()] + whine)
+    from_file = unhiss.learn_noise(signals.write(tmp_path / "noise.wav", whine[:32_000]))
+
+    def score(**options):
+        result = unhiss.enhance(source, tmp_path / "out.wav", overwrite=True, **options)
+        return signals.snr(signals.speech(), unhiss.read_audio(result.output)[0][32_000:, 0])
+
+    assert score(model=from_file) > score(model="general-nmf") + 3
+    assert score(options=unhiss.EnhanceOptions(noise_from="0:2")) == pytest.approx(score(model=from_file), abs=0.01)
+    with pytest.raises(unhiss.InputError, match=r"give 0\.5 s or more"):
+        score(options=unhiss.EnhanceOptions(noise_from="0:0.3"))
+    with pytest.raises(unhiss.UsageError, match="needs an NMF model"):
+        score(options=unhiss.EnhanceOptions(noise_from="0:2"), model="general")

@@ -54,7 +54,9 @@ def test_an_owner_can_neither_see_nor_use_anothers_things(service, api, things):
     for path, methods in paths.items():
         if "{id}" in path:
             for method in methods:
-                other.call(method, path.format(id=things[path.split("/")[2]]), 404)
+                other.call(
+                    method, path.format(id=things[path.split("/")[2]], item=api.items(things["jobs"])[0]["id"]), 404
+                )
     for kind in things:
         assert [each for each in other.everything(f"/v1/{kind}") if not each.get("bundled")] == []
     own = {"file": other.upload(SHORT, "a.wav")}

@@ -94,10 +94,10 @@ class Process:
 
 
 class Redis(Process):
-    def __init__(self, folder):
+    def __init__(self, folder, arguments=("--save", "")):
         port = free_port()
         self.url = f"redis://127.0.0.1:{port}/0"
-        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--dir", folder, *arguments]
         super().__init__(command, folder / "redis.log", port)
 
 

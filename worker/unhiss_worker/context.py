@@ -4,11 +4,12 @@ import faulthandler
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from unhiss.errors import InputError, naming
@@ -16,17 +17,18 @@ from unhiss.methods.interface import Device
 from unhiss.models.catalogue import bundled_headers, load_model
 from unhiss.models.file import Model, read_model
 from unhiss.process import limit_threads
+from unhiss.sources import Source
 from unhiss_store import leases
 from unhiss_store.leases import Claim
 from unhiss_store.resources import put_file
 from unhiss_store.store import Store
-from unhiss_store.tables import File
+from unhiss_store.tables import Entry, File
 
 log = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 1.0  # Also how soon a cancel is noticed.
 _MODELS_KEPT = 4
-_recent_models: dict[str, Model] = {}  # A stored model never changes.
+_recent_models: dict[Hashable, Model] = {}
 
 
 class StoppedError(Exception):
@@ -97,12 +99,32 @@ class Context:
         self.unrecorded_blobs.append(file.id)
         return file
 
-    def model(self, name: str | None) -> Model:
-        if name is None or name in bundled_headers():
-            return load_model(name)
-        if name not in _recent_models:
+    def entries(self, corpus_id: str) -> Sequence[Entry]:
+        with self.store.db.read() as session:
+            found = session.scalars(select(Entry).where(Entry.corpus_id == corpus_id).order_by(Entry.position)).all()
+        if not found:
+            raise InputError(f"corpus {corpus_id} has been deleted")
+        return found
+
+    def sources(self, corpus_id: str, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Source]:
+        """Each file is on the local disk only until the next is asked for."""
+        for entry in self.entries(corpus_id):
+            if wanted(entry.name):
+                with self.fetch(entry.file_id) as path:
+                    yield Source(path, entry.name)
+
+    def model(self, name: str) -> Model:
+        def read() -> Model:
             with naming(f"model {name}"), self.fetch(name) as path:
-                _recent_models[name] = read_model(path)
-            if len(_recent_models) > _MODELS_KEPT:
-                del _recent_models[next(iter(_recent_models))]
-        return _recent_models[name]
+                return read_model(path)
+
+        return load_model(name) if name in bundled_headers() else remembered(name, read)
+
+
+def remembered(key: Hashable, make: Callable[[], Model]) -> Model:
+    """For models made of stored files, which never change."""
+    if key not in _recent_models:
+        _recent_models[key] = make()
+        if len(_recent_models) > _MODELS_KEPT:
+            del _recent_models[next(iter(_recent_models))]
+    return _recent_models[key]

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
+from unhiss.audio.blocks import map_on_threads
 from unhiss.errors import UnhissError
 from unhiss.methods.interface import Device
 from unhiss_store import leases
@@ -18,6 +19,7 @@ from unhiss_store.store import Store
 from unhiss_store.tables import Item, Status
 from unhiss_worker.context import Context, StoppedError
 from unhiss_worker.handlers.enhance import enhance_item
+from unhiss_worker.handlers.experiment import run_experiment
 from unhiss_worker.handlers.train import train_model
 from unhiss_worker.handlers.unpack import unpack_corpus
 from unhiss_worker.sweeper import release_waiting
@@ -27,9 +29,11 @@ log = logging.getLogger(__name__)
 HANDLERS: dict[str, Callable[[Context, Item, Any], Outcome]] = {
     "enhance": enhance_item,
     "train": train_model,
+    "experiment": run_experiment,
     "unpack": unpack_corpus,
 }
 _HAND_IN_SECONDS = 2.0
+_FILES_AT_ONCE_ON_A_GPU = 16
 
 
 def work_until_idle(store: Store, worker_id: str, device: Device, on_claim: Callable[[], None] = lambda: None) -> None:
@@ -45,19 +49,21 @@ def work_until_idle(store: Store, worker_id: str, device: Device, on_claim: Call
 
 def _work_through(store: Store, claim: Claim, device: Device) -> None:
     request, started = read_stored(claim.job.request), time.monotonic()
+    # Files that are under way together share the GPU's batches.
+    at_once = min(len(claim.items), _FILES_AT_ONCE_ON_A_GPU) if claim.pool == "gpu" else 1
     with store.scratch() as scratch:
         context = Context(store, claim, device, scratch)
         with context.heartbeat():
             outcomes: list[Outcome] = []
             handed_in_at = started
             with suppress(StoppedError):
-                for item in claim.items:
-                    if outcomes and time.monotonic() - handed_in_at > _HAND_IN_SECONDS:
+                for outcome in map_on_threads(lambda item: _attempt(context, item, request), claim.items, at_once):
+                    outcomes.append(outcome)
+                    overdue = time.monotonic() - handed_in_at > _HAND_IN_SECONDS
+                    if overdue and at_once == 1 and outcome.item is not claim.items[-1]:
                         _hand_in(context, outcomes, last=False)
                         outcomes, handed_in_at = [], time.monotonic()
                     context.unrecorded = len(outcomes)
-                    context.progress(0)
-                    outcomes.append(_attempt(context, item, request))
             _hand_in(context, outcomes, last=True)
     if claim.job.type == "unpack":
         release_waiting(store)
@@ -70,6 +76,7 @@ def _work_through(store: Store, claim: Claim, device: Device) -> None:
 
 
 def _attempt(context: Context, item: Item, request: AnyRequest) -> Outcome:
+    context.progress(0)
     try:
         return HANDLERS[request.type](context, item, request)
     except (StoppedError, OperationalError):

@@ -6,13 +6,14 @@ import time
 from contextlib import suppress
 from itertools import islice
 
-from sqlalchemy import delete, exists, select, union, update
+from sqlalchemy import ColumnElement, delete, exists, select, union, update
+from sqlalchemy.orm import Mapped
 
 from unhiss_store import jobs, leases
 from unhiss_store.errors import ConflictError, NotFoundError
 from unhiss_store.resources import remove
 from unhiss_store.store import Store
-from unhiss_store.tables import LIVE, Entry, File, Installation, Job, Key, Lease, Now, StoredModel, Use, Worker
+from unhiss_store.tables import LIVE, Entry, File, Installation, Job, Key, Lease, Now, Owned, StoredModel, Use, Worker
 from unhiss_store.workers import pool_of
 
 log = logging.getLogger(__name__)
@@ -52,23 +53,21 @@ def tidy(store: Store) -> None:
     with store.db.write() as session:
         session.execute(delete(Key).where(Key.expires_at < Now()))
         session.execute(delete(Worker).where(Worker.expires_at < Now() - _TIDY_SECONDS))
-    if days := store.settings.retention_days:
-        _apply_retention(store, days * 86_400)
+    _remove_where(store, Job, Job.transient, Job.finished_at < Now() - _TIDY_SECONDS)
+    if days := store.settings.retention_days:  # Corpora and models are never removed by age.
+        cutoff = Now() - days * 86_400
+        unused = ~exists().where(Entry.file_id == File.id), ~exists().where(Use.resource_id == File.id)
+        _remove_where(store, Job, Job.finished_at < cutoff)
+        _remove_where(store, File, File.parent_id.is_(None), File.created_at < cutoff, *unused)
     collect_orphans(store)
 
 
-def _apply_retention(store: Store, seconds: float) -> None:
-    """Corpora and models are never removed by age."""
-    unused = ~exists().where(Entry.file_id == File.id), ~exists().where(Use.resource_id == File.id)
-    for table, conditions in (
-        (Job, [Job.finished_at < Now() - seconds]),
-        (File, [File.parent_id.is_(None), File.created_at < Now() - seconds, *unused]),
-    ):
-        with store.db.read() as session:
-            expired = session.execute(select(table.owner, table.id).where(*conditions)).all()
-        for owner, row_id in expired:
-            with suppress(ConflictError, NotFoundError):
-                remove(store, table, owner, row_id)
+def _remove_where(store: Store, table: type[Owned], *conditions: ColumnElement[bool] | Mapped[bool]) -> None:
+    with store.db.read() as session:
+        expired = session.execute(select(table.owner, table.id).where(*conditions)).all()
+    for owner, row_id in expired:
+        with suppress(ConflictError, NotFoundError):
+            remove(store, table, owner, row_id)
 
 
 def collect_orphans(store: Store) -> None:

@@ -28,7 +28,7 @@ def signature(secret: str, message_id: str, timestamp: int, body: bytes) -> str:
 
 
 def post(url: httpx.URL, body: bytes, headers: dict[str, str], *, allow_private: bool) -> int:
-    """Connects to the very address that was checked, so a second DNS answer counts for nothing, and follows no redirect."""
+    """Connects to the very address that was checked, whatever DNS says later, and follows no redirect."""
     addresses = resolve_allowed(url.raw_host.decode(), allow_private=allow_private)
     headers, extensions = headers | {"Host": url.netloc.decode()}, {"sni_hostname": url.raw_host.decode()}
     with httpx.Client(timeout=_TIMEOUT_SECONDS, trust_env=False, follow_redirects=False) as client:

@@ -1,12 +1,12 @@
 from pydantic import Field
 
-from unhiss.settings import Settings
+from unhiss.settings import Label, Settings
 from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first
 from unhiss_api.schemas import CorpusKind, CorpusView
 from unhiss_api.state import owner, store
 from unhiss_store import submission
-from unhiss_store.requests import MAX_LISTED_FILES, Id, Label
+from unhiss_store.requests import MAX_LISTED_FILES, Id
 from unhiss_store.resources import find, remove
 from unhiss_store.tables import LIVE, Corpus
 

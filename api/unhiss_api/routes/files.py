@@ -17,12 +17,13 @@ class Naming(Settings, extra="ignore"):
 
 class FileSearch(Paging):
     sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$", description="Only files with this content.")
+    name: str | None = Field(None, pattern=r"^[^\x00]*$", description="Only files with this name.")
 
 
 def store_upload(name: str | None) -> File:
     """Its row has yet to be recorded."""
     with receive(name, store().settings.max_file_bytes) as upload:
-        return put_file(store(), upload.path, owner(), upload.name, None, upload.sha256)
+        return put_file(store(), upload.path, owner(), upload.name, None)
 
 
 @endpoint("POST", "/v1/files", 201, upload=True)
@@ -37,7 +38,8 @@ def upload_file(query: Naming) -> FileView:
 @endpoint("GET", "/v1/files")
 def list_files(query: FileSearch) -> Page[FileView]:
     """List uploads, newest first."""
-    conditions = [File.parent_id.is_(None), *([File.sha256 == query.sha256] if query.sha256 else [])]
+    wanted = query.model_dump(include={"sha256", "name"}, exclude_none=True)
+    conditions = [File.parent_id.is_(None), *(getattr(File, key) == value for key, value in wanted.items())]
     with store().db.read() as session:
         return newest_first(session, File, query, FileView.model_validate, *conditions)
 

@@ -1,4 +1,7 @@
+import base64
+import re
 from collections.abc import Callable
+from itertools import chain
 
 from flask import Response, g, request
 from pydantic import Field
@@ -10,11 +13,12 @@ from unhiss.metrics.report import Mean, Scores, means
 from unhiss_api import exports
 from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first, page_of
-from unhiss_api.schemas import Counts, Delivery, ItemView, JobView, Metrics, Summary
+from unhiss_api.schemas import Counts, Delivery, ItemDetail, ItemView, JobView, Metrics, Summary
 from unhiss_api.state import owner, store
 from unhiss_api.transfer import as_attachment
 from unhiss_store import jobs, submission, workers
 from unhiss_store.addresses import refuse_plainly_private
+from unhiss_store.errors import NotFoundError
 from unhiss_store.requests import PublicRequest
 from unhiss_store.resources import find, remove
 from unhiss_store.tables import LIVE, Item, Job, Lease, Status
@@ -32,6 +36,13 @@ class ItemSearch(Paging):
     status: Status | None = None
 
 
+def _name_of(session: Session, job: Job) -> str:
+    if job.type == "enhance":
+        return session.scalar(select(Item.name).where(Item.job_id == job.id).order_by(Item.id).limit(1)) or ""
+    systems = (system["name"] for system in job.request.get("systems", ()))
+    return job.request.get("name") or job.request.get("method") or ", ".join(systems)
+
+
 def show_job(session: Session, job: Job) -> JobView:
     done: float = job.succeeded + job.failed
     if job.running:
@@ -43,6 +54,7 @@ def show_job(session: Session, job: Job) -> JobView:
         "pool": workers.pool_of(session, job),
         "model": (job.result or {}).get("model"),
         "skipped": job.skipped_names,
+        "name": _name_of(session, job),
         "webhook": job.request.get("webhook") and Delivery(attempts=job.webhook_attempts, outcome=job.webhook_outcome),
     }
     return JobView.model_validate(
@@ -92,7 +104,7 @@ def create_job(body: PublicRequest) -> JobView:
 @endpoint("GET", "/v1/jobs")
 def list_jobs(query: JobSearch) -> Page[JobView]:
     """List jobs, newest first."""
-    conditions = [Job.type == query.type if query.type else Job.type.not_in(jobs.INTERNAL_TYPES)]
+    conditions = [~Job.transient, *([Job.type == query.type] if query.type else [])]
     conditions += [Job.status == query.status] if query.status else []
     with store().db.read() as session:
         return newest_first(session, Job, query, lambda job: show_job(session, job), *conditions)
@@ -121,10 +133,22 @@ def list_items(id: str, query: ItemSearch) -> Page[ItemView]:
         return page_of(session, ordered, query.limit, show_item)
 
 
+@endpoint("GET", "/v1/jobs/{id}/items/{item}")
+def read_item(id: str, item: str) -> ItemDetail:
+    """Get one file of a job, with the outline of its waveform."""
+    with store().db.read() as session:
+        row = session.get(Item, int(item)) if re.fullmatch(r"[0-9]{1,18}", item) else None
+        if not row or row.job_id != find(session, Job, owner(), id).id:
+            raise NotFoundError("there is no such item")
+        outline = row.outline and {side: list(base64.b64decode(peaks)) for side, peaks in row.outline.items()}
+        return ItemDetail.model_validate(dict(show_item(row)) | {"outline": outline})
+
+
 @endpoint("GET", "/v1/jobs/{id}/archive", media="application/zip")
 def download_archive(id: str) -> Response:
     """Download all the outputs so far as a zip."""
-    files = exports.output_files(store(), read_job(id).id)
+    tables_and_plots = (read_job(id).result or {}).get("files", {}).values()
+    files = chain(exports.files_by_id(store(), list(tables_and_plots)), exports.output_files(store(), id))
     return as_attachment(Response(exports.zipped(store(), files), mimetype="application/zip"), f"unhiss-{id}.zip")
 
 

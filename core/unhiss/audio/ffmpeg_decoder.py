@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -158,6 +158,8 @@ class FfmpegDecoder:
         for packet in self._packets():
             far = origin is not None and packet.pts is not None
             if far and ((packet.pts or 0) - (origin or 0)) * per_tick < start - _WARM_UP_SECONDS * rate:
+                if not skipped:
+                    self._jump(round((origin or 0) + (start - 2 * _WARM_UP_SECONDS * rate) / per_tick))
                 skipped = True
                 continue
             try:
@@ -172,7 +174,11 @@ class FfmpegDecoder:
                 parts = [self._array(frame)]
                 if skipped:
                     position = due
-                elif (0 if missing or self.info.container == "flac" else _GAP_SECONDS[0] * rate) < gap < _GAP_SECONDS[1] * rate:
+                elif (
+                    (0 if missing or self.info.container == "flac" else _GAP_SECONDS[0] * rate)
+                    < gap
+                    < _GAP_SECONDS[1] * rate
+                ):
                     filled += gap
                     parts.insert(0, np.full((gap, self.info.channels), self._zero, parts[0].dtype))
                 skipped = missing = False
@@ -188,6 +194,11 @@ class FfmpegDecoder:
     @property
     def _zero(self) -> int:
         return 128 if self._format.name.startswith("u8") else 0
+
+    def _jump(self, timestamp: int) -> None:
+        """Only saves time: where it fails, the packets are passed over one by one."""
+        with suppress(av.FFmpegError):
+            self._container.seek(timestamp, stream=self._stream)
 
     def _packets(self) -> Iterator[Any]:
         try:
@@ -207,7 +218,7 @@ class FfmpegDecoder:
     def _interleaved(self, frame: av.AudioFrame) -> NDArray[Any]:
         if self._format.name == "s64":  # PyAV has no array type for it.
             count = frame.samples * self.info.channels
-            return np.frombuffer(frame.planes[0], np.int64, count).reshape(frame.samples, -1)
+            return np.frombuffer(bytes(frame.planes[0]), np.int64, count).reshape(frame.samples, -1)
         array = frame.to_ndarray()
         return array.T if self._format.is_planar else array.reshape(frame.samples, -1)
 

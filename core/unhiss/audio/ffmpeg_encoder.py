@@ -98,7 +98,7 @@ class FfmpegEncoder:
             for start in range(0, len(samples), 16_384):
                 part = np.ascontiguousarray(samples[start : start + 16_384])
                 frame = av.AudioFrame(sample_format, stream.codec_context.layout, len(part))
-                np.frombuffer(frame.planes[0], part.dtype, part.size)[:] = part.reshape(-1)
+                frame.planes[0].update(part.tobytes().ljust(frame.planes[0].buffer_size, b"\0"))
                 frame.sample_rate, frame.time_base = self._info.rate, Fraction(1, self._info.rate)
                 frame.pts = self._position
                 self._position += len(part)

@@ -84,7 +84,10 @@ class Muxer:
                 self._source = source and stack.enter_context(open_container(source))
             options = _OPTIONS.get(container, {}) | options
             if container == "ipod":  # PyAV does not believe that this muxer takes covers.
-                container, options = "mp4", options | {"brand": "M4B " if source and b"M4B" in Stretch(source, 8, 4).read() else "M4A "}
+                container, options = (
+                    "mp4",
+                    options | {"brand": "M4B " if source and b"M4B" in Stretch(source, 8, 4).read() else "M4A "},
+                )
             self.output = av.open(f"file:{path}", "w", container, container_options=options)
             stack.enter_context(closing(self.output))
             self._close = stack.pop_all().close

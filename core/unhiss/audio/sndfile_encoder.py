@@ -1,6 +1,9 @@
 """Writing PCM, its telephone relatives and Vorbis, through libsndfile."""
 
+import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,17 @@ from unhiss.audio.info import AudioInfo
 _VORBIS_WRITE_SAMPLES = 8_192  # libvorbis takes a whole write onto the stack.
 
 
+@contextmanager
+def _as_os_error(path: Path) -> Iterator[None]:
+    """libsndfile says only "System error", or writes short. Writing by hand brings the real cause out."""
+    try:
+        yield
+    except (soundfile.LibsndfileError, AssertionError) as error:
+        with path.open("ab") as file:
+            file.write(bytes(2**16))
+        raise OSError(errno.EIO, f"could not write the audio ({error})") from None
+
+
 class SndfileEncoder:
     """Writes the format of `source` again."""
 
@@ -20,13 +34,15 @@ class SndfileEncoder:
         self._path, self._info, self._source, self._keep_metadata = path, info, source, keep_metadata
         # The header of the source, RF64's or the extensible one, is put back at the end.
         container = "WAV" if info.container in ("WAVEX", "RF64") else info.container
-        self._file = soundfile.SoundFile(
-            os.fsencode(path), "w", info.rate, info.channels, info.codec, info.endian, container
-        )
+        with _as_os_error(path):
+            self._file = soundfile.SoundFile(
+                os.fsencode(path), "w", info.rate, info.channels, info.codec, info.endian, container
+            )
         self._length = 0
 
     def write(self, samples: NDArray[Any]) -> None:
-        self._file.write(samples)
+        with _as_os_error(self._path):
+            self._file.write(samples)
         self._length += len(samples)
 
     def finish(self) -> set[str]:
@@ -53,6 +69,7 @@ class VorbisFile:
     """PyAV's wheel has no Vorbis encoder worth using."""
 
     def __init__(self, path: Path, info: AudioInfo) -> None:
+        self._path = path
         bits_per_sample = (info.bit_rate or 0) / (info.rate * info.channels)
         quality = min(0.9, max(0.3, bits_per_sample / 3.6))
         self._file = soundfile.SoundFile(
@@ -64,7 +81,8 @@ class VorbisFile:
 
     def write(self, samples: NDArray[Any]) -> None:
         for start in range(0, len(samples), _VORBIS_WRITE_SAMPLES):
-            self._file.write(samples[start : start + _VORBIS_WRITE_SAMPLES, self._order])
+            with _as_os_error(self._path):
+                self._file.write(samples[start : start + _VORBIS_WRITE_SAMPLES, self._order])
 
     def close(self) -> None:
         self._file.close()

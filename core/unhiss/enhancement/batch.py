@@ -7,6 +7,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from unhiss.audio.blocks import in_order
 from unhiss.enhancement.files import EnhanceResult, OutputName, enhance_file
@@ -34,6 +35,17 @@ class Outcome:
     error: str | None = None
     skipped: bool = False
 
+    @classmethod
+    def if_clutter(cls, source: Source, options: EnhanceOptions) -> Self | None:
+        clutter = not source.named_directly and is_clutter(source.name, headerless=options.raw is not None)
+        return cls(source, error="not a recording", skipped=True) if clutter else None
+
+    @classmethod
+    def of_error(cls, source: Source, error: InputError | OSError) -> Self:
+        if isinstance(error, InputError):
+            return cls(source, error=str(error), skipped=source.is_stray(error))
+        return cls(source, error=f"{error.strerror} ({error.filename})" if error.filename else error.strerror)
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -42,10 +54,14 @@ class Batch:
     overwrite: bool
     device: Device
 
+    def loaded(self) -> Self:
+        """With a model file read once for all. No model stays None, as its meaning depends on the options."""
+        return replace(self, model=self.model and load_model(self.model))
+
     def run_one(self, task: Task, threads: int = 1, progress: Progress = ignore) -> Outcome:
         source = task.source
-        if not source.named_directly and is_clutter(source.name, headerless=self.options.raw is not None):
-            return Outcome(source, error="not a recording", skipped=True)
+        if skipped := Outcome.if_clutter(source, self.options):
+            return skipped
         try:
             result = enhance_file(
                 source.path,
@@ -57,16 +73,14 @@ class Batch:
                 threads=threads,
                 progress=progress,
             )
-        except InputError as error:
-            return Outcome(source, error=str(error), skipped=source.is_stray(error))
-        except OSError as error:
-            return Outcome(source, error=f"{error.strerror} ({error.filename})" if error.filename else error.strerror)
+        except (InputError, OSError) as error:
+            return Outcome.of_error(source, error)
         return Outcome(source, result)
 
     def run(self, tasks: Sequence[Task], jobs: int, progress: Callable[[Task], Progress]) -> Iterator[Outcome]:
         """Many files get a process each, and a few get threads within each file. Outcomes come in order."""
         if jobs == 1 or len(tasks) < jobs * _FILES_WORTH_A_PROCESS:
-            loaded = replace(self, model=load_model(self.model))
+            loaded = self.loaded()
             yield from (loaded.run_one(task, jobs, progress(task)) for task in tasks)
             return
         while tasks:
@@ -98,7 +112,7 @@ def _adopt(batch: Batch) -> None:
 
 def _run_adopted(task: Task) -> Outcome:
     global _adopted
-    _adopted = replace(_adopted, model=load_model(_adopted.model))
+    _adopted = _adopted.loaded()
     return _adopted.run_one(task)
 
 

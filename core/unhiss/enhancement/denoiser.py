@@ -68,7 +68,7 @@ class Denoiser:
         return samples[keep], noise.T
 
     def _gain(self, magnitude: Floats) -> Floats:
-        live = magnitude.any(axis=1)
+        live = magnitude.max(axis=1) > 0
         if live.all():
             return self._enhancer.gain(magnitude)
         sounding = np.ones_like(live)

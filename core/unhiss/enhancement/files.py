@@ -15,11 +15,12 @@ from unhiss.arrays import Samples
 from unhiss.audio.blocks import sliced
 from unhiss.audio.info import BLOCK_SAMPLES, AudioInfo
 from unhiss.audio.reader import AudioReader, check_shape, check_values, open_audio
-from unhiss.audio.targets import Target, choose_target, format_of_output, named_format
+from unhiss.audio.targets import choose_target, format_of_output, named_format
 from unhiss.audio.writer import AudioWriter, create_audio
 from unhiss.enhancement.denoiser import Denoiser
 from unhiss.errors import InputError, UsageError, naming
 from unhiss.methods.interface import Device
+from unhiss.metrics.envelope import Envelope
 from unhiss.metrics.noise_floor import NoiseFloor
 from unhiss.models.catalogue import ModelLike, load_model
 from unhiss.options import EnhanceOptions, Span
@@ -34,11 +35,11 @@ class EnhanceResult(BaseModel):
     output: Path
     noise_output: Path | None = None
     seconds: float
-    sample_rate: int
-    channels: int
     input_noise_db: float | None = Field(description="Estimated noise level, in dB below full scale.")
     output_noise_db: float | None = Field(description="The same afterwards, before any change of loudness.")
     notes: list[str] = Field(description="What was wrong with the input, or could not be kept.")
+    input_peaks: list[float] = Field([], repr=False, exclude=True, description="At even steps of time, to draw.")
+    output_peaks: list[float] = Field([], repr=False, exclude=True)
 
 
 def enhance_array(
@@ -50,8 +51,8 @@ def enhance_array(
     device: Device = "auto",
 ) -> Samples:
     """Clean float samples, (samples,) or (samples, channels). The result has the same shape and type."""
-    if options.format or options.range or options.raw or options.loudness is not None:
-        raise UsageError("format, range, raw and loudness apply to files only")
+    if options.format or options.range or options.raw or options.noise_from or options.loudness is not None:
+        raise UsageError("format, range, raw, noise_from and loudness apply to files only")
     if samples.dtype.kind != "f" or samples.ndim not in (1, 2) or not samples.size:
         raise InputError("samples must be floats, shaped (samples,) or (samples, channels), and not empty")
     block = samples.reshape(len(samples), -1)
@@ -94,9 +95,9 @@ class OutputName:
     def __init__(self, path: Path, stem: str | None = None) -> None:
         self.path, self.stem = path, stem or path.stem
 
-    def for_target(self, target: Target) -> Path:
-        fits = target.suffix is None or named_format(self.path) == target.suffix[1:]
-        return self.path if fits else self.path.with_name(f"{self.stem}{target.suffix}")
+    def with_format(self, new_suffix: str | None) -> Path:
+        fits = new_suffix is None or named_format(self.path) == new_suffix[1:]
+        return self.path if fits else self.path.with_name(f"{self.stem}{new_suffix}")
 
 
 def enhance_file(
@@ -115,8 +116,12 @@ def enhance_file(
     with open_audio(source, raw=options.raw, limits=limits) as reader, ExitStack() as stack:
         info, span = reader.info, options.span
         target = choose_target(info, options.format, excerpt=span is not None)
-        paths = [name.for_target(target) for name in outputs]
-        _check_free(paths, source, overwrite)
+        paths = [name.with_format(target.suffix) for name in outputs]
+        check_free(paths, source, overwrite)
+        if options.noise_from:
+            from unhiss.training.own_noise import noise_model  # Training is built on this module.
+
+            model = noise_model(source, Span.parse(options.noise_from), model, device, options.raw, limits)
         writer, *noise_writers = [
             stack.enter_context(create_audio(path, target, reader, keep_metadata=span is None and path == paths[0]))
             for path in paths
@@ -124,12 +129,15 @@ def enhance_file(
         denoiser = Denoiser(load_model(model), info.rate, info.channels, options, device)
         pairs = _excerpt(reader, denoiser, span, threads) if span else denoiser.split(reader.blocks(), threads)
         expected, before, after = _expected_length(info, span), NoiseFloor(info.rate), NoiseFloor(info.rate)
+        outlines = Envelope(info.rate), Envelope(info.rate)
 
         def cleaned_blocks() -> Iterator[Samples]:
             for noisy, noise in pairs:
                 cleaned = noisy - noise
                 before.add(noisy)
                 after.add(cleaned)
+                outlines[0].add(noisy)
+                outlines[1].add(cleaned)
                 for noise_writer in noise_writers:
                     noise_writer.write(noise)
                 progress(min(1, before.length / expected))
@@ -144,15 +152,15 @@ def enhance_file(
         output=paths[0],
         noise_output=paths[1] if noise_writers else None,
         seconds=before.length / info.rate,
-        sample_rate=target.info.rate,
-        channels=info.channels,
         input_noise_db=before.level_db(),
         output_noise_db=after.level_db(),
         notes=reader.notes + writer.notes,
+        input_peaks=outlines[0].peaks(),
+        output_peaks=outlines[1].peaks(),
     )
 
 
-def _check_free(paths: list[Path], source: Path, overwrite: bool) -> None:
+def check_free(paths: list[Path], source: Path, overwrite: bool) -> None:
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("the result and the removed noise would have the same name")
     for path in paths:

@@ -7,7 +7,7 @@ from typing import cast
 
 from unhiss.errors import UsageError, as_usage_error
 from unhiss.methods.interface import Maths, MethodSettings
-from unhiss.methods.neural.settings import MasknetSettings
+from unhiss.methods.neural.settings import DnnSettings, MasknetSettings, NmfDnnSettings, PlDnnSettings, PlNmfDnnSettings
 from unhiss.methods.nmf.settings import GainGmmNmfSettings, GmmNmfSettings, NmfSettings
 from unhiss.methods.wiener_settings import WienerSettings
 
@@ -37,6 +37,10 @@ METHODS = {
         Method("nmf", NmfSettings, "nmf.method", "Dictionaries of speech and noise spectra"),
         Method("gain-gmm-nmf", GainGmmNmfSettings, "nmf.method", "NMF with Gaussian-mixture priors on activations"),
         Method("gmm-nmf", GmmNmfSettings, "nmf.method", "NMF with Gaussian-mixture priors on spectra"),
+        Method("dnn", DnnSettings, "neural.progressive", "Fully connected network", neural=True),
+        Method("pl-dnn", PlDnnSettings, "neural.progressive", "Network in stages of rising SNR", neural=True),
+        Method("nmf-dnn", NmfDnnSettings, "neural.progressive", "Network that activates NMF bases", neural=True),
+        Method("pl-nmf-dnn", PlNmfDnnSettings, "neural.progressive", "Stages that activate NMF bases", neural=True),
         Method(
             "masknet", MasknetSettings, "neural.masknet", "Convolutional network; the best for most uses", neural=True
         ),

@@ -40,6 +40,6 @@ def explaining_memory(advice: str) -> Iterator[None]:
 def has_bfloat16(device: torch.device) -> bool:
     """Natively: where it is emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     abilities = torch.cpu.get_capabilities()
     return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))

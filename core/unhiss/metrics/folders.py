@@ -4,10 +4,12 @@ import multiprocessing
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path, PurePosixPath
 
 from unhiss.audio.reader import open_audio, probe
 from unhiss.errors import InputError, UsageError, naming
+from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.noise_floor import NoiseFloor
 from unhiss.metrics.report import Evaluation, Scores
 from unhiss.metrics.scoring import evaluate
@@ -77,20 +79,25 @@ def _noise_only(path: Path) -> Scores:
     return Scores.without_reference(floor.level_db())
 
 
-def evaluate_pair(pair: Pair) -> Evaluation | str | None:
+def evaluate_pair(pair: Pair, dnsmos: bool) -> Evaluation | str | None:
     """The scores, or what went wrong, or None for a file that is no recording."""
     try:
         clean, noisy = _partner(pair, "clean"), _partner(pair, "noisy")
         if clean:
-            return evaluate(clean, pair.enhanced.path, noisy)
-        return Evaluation(output=_noise_only(pair.enhanced.path), input=_noise_only(noisy) if noisy else None)
+            result = evaluate(clean, pair.enhanced.path, noisy)
+        else:
+            result = Evaluation(output=_noise_only(pair.enhanced.path), input=_noise_only(noisy) if noisy else None)
+        for scores, path in ((result.output, pair.enhanced.path), (result.input, noisy)):
+            if dnsmos and scores and path:
+                add_dnsmos(scores, path)
+        return result
     except InputError as error:
         return None if _is_stray(pair.enhanced) else str(error)
 
 
-def evaluate_all(pairs: Sequence[Pair], jobs: int) -> Iterator[Evaluation | str | None]:
+def evaluate_all(pairs: Sequence[Pair], jobs: int, *, dnsmos: bool = False) -> Iterator[Evaluation | str | None]:
     if jobs == 1 or len(pairs) < jobs * _FILES_WORTH_A_PROCESS:
-        yield from map(evaluate_pair, pairs)
+        yield from map(evaluate_pair, pairs, repeat(dnsmos))
         return
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
-        yield from pool.map(evaluate_pair, pairs)
+        yield from pool.map(evaluate_pair, pairs, repeat(dnsmos))

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 METRICS = ("pesq_raw", "pesq_nb", "pesq_wb", "stoi", "estoi", "sdr", "sir", "sar", "si_sdr")
+DNSMOS = ("dnsmos_ovrl", "dnsmos_sig", "dnsmos_bak")
 
 
 class Scores(BaseModel):
@@ -20,6 +21,9 @@ class Scores(BaseModel):
     sar: float | None = None
     si_sdr: float | None = None
     noise_db: float | None = Field(None, description="Level of the pauses in dBFS. Needs no reference.")
+    dnsmos_ovrl: float | None = Field(None, description="If asked for: an estimate of listeners' rating, from 1 to 5.")
+    dnsmos_sig: float | None = Field(None, description="The same of the speech alone.")
+    dnsmos_bak: float | None = Field(None, description="The same of the background.")
     missing: dict[str, str] = Field({}, description="For each score that is null, the reason.")
 
     @classmethod

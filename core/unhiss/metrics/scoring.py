@@ -97,7 +97,13 @@ def evaluate(
 
 
 def evaluate_arrays(
-    clean: Samples, enhanced: Samples, noisy: Samples | None = None, *, rate: int, metrics: Collection[str] = METRICS
+    clean: Samples,
+    enhanced: Samples,
+    noisy: Samples | None = None,
+    *,
+    rate: int,
+    metrics: Collection[str] = METRICS,
+    score_input: bool = True,
 ) -> Evaluation:
     """`evaluate` for arrays at one rate, shaped (samples,) or (samples, channels)."""
     arrays = zip(("reference", "output", "input"), (clean, enhanced, noisy), strict=True)
@@ -105,10 +111,12 @@ def evaluate_arrays(
     tracks = [
         _Track(role, resampled([each], rate, _scoring_rate(rate)), each.shape[1]) for role, each in blocks.items()
     ]
-    return _score(tracks, _scoring_rate(rate), metrics, ignore)
+    return _score(tracks, _scoring_rate(rate), metrics, ignore, score_input=score_input)
 
 
-def _score(tracks: list[_Track], rate: int, metrics: Collection[str], samples_done: Progress) -> Evaluation:
+def _score(
+    tracks: list[_Track], rate: int, metrics: Collection[str], samples_done: Progress, *, score_input: bool = True
+) -> Evaluation:
     reference, *scored = tracks
     notes, whole = [], WHOLE_SECONDS * rate
     for track in scored:
@@ -122,7 +130,7 @@ def _score(tracks: list[_Track], rate: int, metrics: Collection[str], samples_do
                 f"the {track.role} is {1000 * abs(lag) / rate:.1f} ms {side} than the reference; aligned first"
             )
 
-    tallies = [Tally(rate, metrics, knows_noise=len(scored) > 1) for _ in scored]
+    tallies = [Tally(rate, metrics, knows_noise=len(scored) > 1) for _ in scored[: 1 + score_input]]
     floors = [NoiseFloor(rate) for _ in scored]
     step = whole
     if all(len(track.peek(whole + 1)) > whole for track in tracks):
@@ -136,7 +144,7 @@ def _score(tracks: list[_Track], rate: int, metrics: Collection[str], samples_do
         for channel in range(estimates[0].shape[1]):
             speech, *mono = [np.ascontiguousarray(each[:, channel % each.shape[1]]) for each in (clean, *estimates)]
             projector = _projector(speech, mono[1] - speech if len(mono) > 1 else None, metrics)
-            for tally, estimate in zip(tallies, mono, strict=True):
+            for tally, estimate in zip(tallies, mono, strict=False):
                 tally.add(speech, estimate, projector)
         samples_done(floors[0].length)
 
@@ -145,7 +153,7 @@ def _score(tracks: list[_Track], rate: int, metrics: Collection[str], samples_do
         if difference := extra - rest[0]:
             size = f"{1000 * abs(difference) / rate:.1f} ms {'longer' if difference > 0 else 'shorter'}"
             notes.append(f"the {track.role} is {size} than the reference; scored the part that they share")
-    scores = [t.scores().model_copy(update={"noise_db": f.level_db()}) for t, f in zip(tallies, floors, strict=True)]
+    scores = [t.scores().model_copy(update={"noise_db": f.level_db()}) for t, f in zip(tallies, floors, strict=False)]
     return Evaluation(output=scores[0], input=scores[1] if len(scores) > 1 else None, notes=notes)
 
 

@@ -8,7 +8,8 @@ from unhiss.errors import UsageError, naming
 from unhiss.methods.table import METHODS
 from unhiss.models.file import SUFFIX, Model, ModelHeader, read_header, read_model
 
-DEFAULT_MODEL = "wiener"
+DEFAULT_MODEL = "general"
+SPEECH_DICTIONARY = "general-nmf"
 WEIGHTS = Path(__file__).with_name("weights")
 
 ModelLike = Model | str | PathLike[str] | None

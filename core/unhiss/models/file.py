@@ -34,6 +34,13 @@ class Validation(BaseModel):
     verdict: str | None = None
 
 
+class Trial(BaseModel):
+    """One point of a search for settings, with its score on held-out audio."""
+
+    settings: dict[str, float]
+    score: float
+
+
 class ModelHeader(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -44,6 +51,7 @@ class ModelHeader(BaseModel):
     seed: int | None = None
     data_digest: str | None = Field(None, description="SHA-256 of the training audio.")
     validation: Validation | None = None
+    search: list[Trial] = []
     notes: list[str] = []
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import IO, Self
 
@@ -32,6 +33,13 @@ class Recording:
     start: int
     length: int
     rms: float
+    digest: bytes = b""
+    """Of the whole file's samples."""
+    offset: int = 0
+    """Where this part begins in its file."""
+
+    def part(self, start: int, stop: int) -> Self:
+        return replace(self, start=self.start + start, offset=self.offset + start, length=stop - start)
 
     @property
     def folder(self) -> str:
@@ -45,12 +53,16 @@ class Corpus:
     store: IO[bytes]
     rate: int
     recordings: Sequence[Recording]
-    digest: str = ""
     notes: list[str] = field(default_factory=list)
 
     @cached_property
     def _ends(self) -> Floats:
         return np.cumsum([each.length for each in self.recordings], dtype=np.float64)
+
+    @property
+    def digest(self) -> str:
+        parts = (b"%b%d+%d;" % (each.digest, each.offset, each.length) for each in self.recordings)
+        return hashlib.sha256(b"".join(parts)).hexdigest()
 
     @property
     def seconds(self) -> float:
@@ -72,13 +84,22 @@ class Corpus:
     def subset(self, recordings: Iterable[Recording]) -> Self:
         return replace(self, recordings=list(recordings))
 
+    def between(self, start_seconds: float, end_seconds: float) -> list[Recording]:
+        """That stretch of all the recordings laid end to end."""
+        start, stop, parts = round(start_seconds * self.rate), round(end_seconds * self.rate), []
+        for each in self.recordings:
+            if min(stop, each.length) - max(start, 0) >= _SHORTEST_SECONDS * self.rate:
+                parts.append(each.part(max(start, 0), min(stop, each.length)))
+            start, stop = start - each.length, stop - each.length
+        return parts
+
     def split(self) -> tuple[Self, Self]:
         """A part to train on, and a part for validation that shares no sample with it and may be empty.
 
         Whole folders are held out if there are enough, since corpora keep a speaker to a folder. Failing
         that whole files are, and failing that the end of each file.
         """
-        for group_of in (lambda each: each.folder, lambda each: each.name):
+        for group_of in (attrgetter("folder"), attrgetter("name")):
             # By hash and not by seed, so that fine-tuning holds out what the first training did.
             groups = sorted({group_of(each) for each in self.recordings}, key=_hash)
             if len(groups) >= _FEWEST_GROUPS:
@@ -90,8 +111,8 @@ class Corpus:
         for each in self.recordings:
             tail = round(_HELD_OUT_SHARE * each.length)
             tail *= tail >= _SHORTEST_HELD_OUT_SECONDS * self.rate
-            heads.append(replace(each, length=each.length - tail))
-            tails += [replace(each, start=each.start + each.length - tail, length=tail)] if tail else []
+            heads.append(each.part(0, each.length - tail))
+            tails += [each.part(each.length - tail, each.length)] if tail else []
         return self.subset(heads), self.subset(tails)
 
 
@@ -107,36 +128,35 @@ def _mono(block: Samples) -> Samples:
     return block[:, [energies.argmax()]] if cancels else mean
 
 
-def _decoded(source: Source, rate: int, limits: Limits) -> Iterator[Floats]:
-    with open_audio(source.path, limits=limits) as reader:
-        for block in resampled(map(_mono, reader.blocks()), reader.info.rate, rate):
-            yield block[:, 0].astype(_STORED)
+def append_recording(store: IO[bytes], name: str, blocks: Iterable[Samples], rate: int, new_rate: int) -> Recording:
+    start, length, sounding, energy = store.tell() // _STORED.itemsize, 0, 0, 0.0
+    digest = hashlib.sha256()
+    for block in resampled(map(_mono, blocks), rate, new_rate):
+        store.write(data := block.astype(_STORED).tobytes())
+        digest.update(data)
+        length, sounding = length + len(block), sounding + int(np.count_nonzero(block))
+        energy += float(np.var(block, dtype=np.float64)) * len(block)
+    store.flush()
+    if length < _SHORTEST_SECONDS * new_rate:
+        raise InputError(f"the recording is shorter than {_SHORTEST_SECONDS} s")
+    if energy < 1e-20 * length:
+        raise InputError("the recording is silent")
+    return Recording(name, start, length, (energy / sounding) ** 0.5, digest=digest.digest())
 
 
 def load_corpus(sources: Iterable[Source], store: IO[bytes], rate: int, kind: str, limits: Limits) -> Corpus:
     """Append the recordings to `store`. Files that cannot be used are left out, and named in the notes."""
-    recordings, failures, digest = [], [], hashlib.sha256()
+    recordings, failures = [], []
     for source in sources:
         if is_clutter(source.name) and not source.named_directly:
             continue
-        start, length, sounding, energy = store.tell() // _STORED.itemsize, 0, 0, 0.0
         try:
-            for block in _decoded(source, rate, limits):
-                store.write(block.tobytes())
-                digest.update(block.tobytes())
-                length, sounding = length + len(block), sounding + np.count_nonzero(block)
-                energy += float(np.var(block, dtype=np.float64)) * len(block)
-            if length < _SHORTEST_SECONDS * rate:
-                raise InputError(f"the recording is shorter than {_SHORTEST_SECONDS} s")
-            if energy < 1e-20 * length:
-                raise InputError("the recording is silent")
+            with open_audio(source.path, limits=limits) as reader:
+                recordings.append(append_recording(store, source.name, reader.blocks(), reader.info.rate, rate))
         except InputError as error:
             failures += [] if source.is_stray(error) else [f"{source.name}: {error}"]
-        else:
-            recordings.append(Recording(source.name, start, length, (energy / sounding) ** 0.5))
-    store.flush()
     causes = "; ".join(failures[:_LISTED_FAILURES]) + ("; and more" if len(failures) > _LISTED_FAILURES else "")
     if not recordings:
         raise InputError(f"the {kind} corpus holds no usable audio" + (f" ({causes})" if causes else ""))
     notes = [f"{len(failures)} of the {kind} files could not be used ({causes})"] if failures else []
-    return Corpus(store, rate, recordings, digest.hexdigest(), notes)
+    return Corpus(store, rate, recordings, notes)

@@ -32,7 +32,8 @@ def tone_curve(hz: Floats, rng: Generator, depth_db: float, tilt_db: float = 0) 
     octaves = np.log2(np.maximum(hz, 30) / 1000, dtype=np.float32)
     knots = np.linspace(-5, 4.6, rng.integers(5, 18))
     curve = np.interp(octaves, knots, rng.normal(0, depth_db, len(knots)) + tilt_db * knots).astype(np.float32)
-    return np.exp(curve * np.float32(np.log(10) / 20))
+    gains: Floats = np.exp(curve * np.float32(np.log(10) / 20))
+    return gains
 
 
 def filtered(signal: Floats, rate: int, rng: Generator, depth_db: float, tilt_db: float = 0) -> Floats:

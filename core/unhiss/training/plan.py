@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from unhiss.errors import UsageError
 from unhiss.methods.interface import MethodSettings
-from unhiss.methods.table import Method, find_trainable
+from unhiss.methods.nmf.settings import NmfSettings
+from unhiss.methods.table import Method, find_method, find_trainable
 from unhiss.models.file import MAX_MODEL_RATE_HZ, ModelHeader
 from unhiss.settings import MIN_RATE_HZ
 
@@ -20,6 +21,13 @@ class TrainingPlan:
     rate: int
     seed: int
     minutes: float | None
+
+
+def check_has_speech_dictionary(model: ModelHeader) -> None:
+    if not issubclass(find_method(model.method).settings, NmfSettings):
+        raise UsageError(
+            f"a sample of noise needs an NMF model, not {model.method}; leave the model out, or fine-tune it"
+        )
 
 
 def plan_training(

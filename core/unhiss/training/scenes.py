@@ -67,7 +67,7 @@ class SceneMaker:
         speech = _at_unit_power(self._spectrum(talk) * (microphone * self._high_pass))
 
         snr_db, luck = rng.uniform(*self._settings.snr_db), rng.random()
-        if luck < 0.12:  # Good recordings must come through unharmed.
+        if luck < 0.14:  # Good recordings must come through unharmed.
             snr_db = rng.uniform(20, 40) if luck < 0.08 else 100
         noise = self._soundscape(rng) * decibels(-snr_db - 0.8 * turn_db)
         if luck > 0.98:
@@ -106,7 +106,7 @@ class SceneMaker:
 
     def _soundscape(self, rng: Generator) -> Spectrum:
         makers = (self._recorded, self._babble, *(getattr(synthesis, name) for name in _GENERATED))
-        chances = (0.46, 0.19, *_GENERATED.values())
+        chances = (0.38, 0.24, *_GENERATED.values())
         total = np.zeros(self._length, np.float32)
         for layer, choice in enumerate(rng.choice(len(makers), rng.choice([1, 2, 2, 3]), p=chances)):
             total += unit(makers[choice](self._length, self._rate, rng)) * decibels(-rng.uniform(0, 15) * bool(layer))
@@ -144,4 +144,4 @@ class SceneMaker:
         return band.astype(np.float32)
 
 
-_GENERATED = {"coloured": 0.16, "impacts": 0.09, "hum": 0.05, "music": 0.05}
+_GENERATED = {"coloured": 0.13, "impacts": 0.15, "hum": 0.05, "music": 0.05}

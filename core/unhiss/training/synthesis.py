@@ -57,12 +57,12 @@ def impacts(length: int, rate: int, rng: Generator) -> Floats:
     for _ in range(rng.integers(1, 4)):
         decay = log_uniform(rng, 0.002, 0.08)
         time = np.arange(scipy.fft.next_fast_len(round(6 * decay * rate), real=True), dtype=np.float32) / rate
-        sound = filtered(rng.standard_normal(len(time), np.float32), rate, rng, 7, rng.uniform(-6, 2))
+        sound = filtered(rng.standard_normal(len(time), np.float32), rate, rng, 7, rng.uniform(-8, 3))
         sound *= np.exp(-time / (decay * rng.uniform(0.2, 1))) / sound.std()
         for _ in range(rng.choice([0, 0, 2, 5])):
             ring = np.sin(2 * np.pi * log_uniform(rng, 300, 0.45 * rate) * time) * np.exp(-time / decay)
             sound += ring * np.float32(rng.uniform(0.2, 1.5))
-        for start in rng.integers(length, size=max(1, round(log_uniform(rng, 0.3, 8) * length / rate))):
+        for start in rng.integers(length, size=max(1, round(log_uniform(rng, 0.4, 12) * length / rate))):
             noise[start : start + len(sound)] += sound[: length - start] * np.float32(rng.lognormal(0, 0.6))
     return in_room(noise, rate, rng, rng.uniform(0.1, 0.8), rng.uniform(-3, 15))
 

@@ -1,26 +1,29 @@
 """Cleaning one file of a job, and scoring it."""
 
+from base64 import b64encode
 from pathlib import Path, PurePosixPath
 
 from unhiss.archives import is_archive
 from unhiss.enhancement.files import EnhanceResult, OutputName, enhance_file
 from unhiss.errors import InputError, naming
+from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.report import METRICS, Evaluation, Scores
 from unhiss.metrics.scoring import evaluate
+from unhiss.models.file import Model
 from unhiss.progress import part_of
 from unhiss.sources import is_stray
 from unhiss_store import jobs
 from unhiss_store.leases import Outcome
 from unhiss_store.requests import EnhanceRequest
 from unhiss_store.resources import check_room
-from unhiss_store.tables import File, Item, Status
-from unhiss_worker.context import Context
+from unhiss_store.tables import File, Item, Status, new_id
+from unhiss_worker.context import Context, remembered
 from unhiss_worker.handlers.unpack import expand_input
 
 
 def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outcome:
-    store, model, name = context.store, context.model(request.model), PurePosixPath(item.name)
-    outputs = [OutputName(context.scratch / f"{kind}{name.suffix[:16]}", kind) for kind in ("output", "noise")]
+    store, model, name = context.store, _model(context, request), PurePosixPath(item.name)
+    outputs = [OutputName(context.scratch / f"{stem}{name.suffix[:16]}", stem) for stem in (new_id(), new_id())]
     share = 0.3 if item.reference_id else 1
     try:
         with naming(item.name), context.fetch(item.file_id) as source:
@@ -38,9 +41,11 @@ def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outco
                     progress=part_of(context.progress, 0, share),
                 )
                 evaluation = _score(context, item, request, source, result, share)
+                if request.dnsmos and evaluation.input:
+                    for scores, path in ((evaluation.input, source), (evaluation.output, result.output)):
+                        add_dnsmos(scores, path, request.raw, lambda: context.progress(1))
     except InputError as error:
-        # What the user named must be audio. What only lay in an archive or a corpus need not be.
-        if is_stray(item.name, error) and (request.corpus or _was_unpacked(_row(context, item))):
+        if item.may_skip and is_stray(item.name, error):
             return Outcome(item, None, record=lambda _, job: jobs.note_skipped(job, [item.name]))
         raise
     if result is None:
@@ -61,12 +66,29 @@ def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outco
         "seconds": result.seconds,
         "notes": result.notes + evaluation.notes,
         "metrics": evaluation.model_dump(exclude={"notes"}),
+        "outline": _outline(result),
     }
     return Outcome(item, Status.SUCCEEDED, values, list(files))
 
 
-def _was_unpacked(file: File) -> bool:
-    return file.sha256 is None  # Only uploads have one.
+def _model(context: Context, request: EnhanceRequest) -> Model | None:
+    model = context.model(request.model) if request.model else None
+
+    def learn() -> Model:
+        from unhiss.training.own_noise import noise_model
+
+        with naming("the noise file"), context.fetch(request.noise) as path:
+            return noise_model(path, None, model, context.device, request.raw, context.store.settings)
+
+    return remembered((request.model, request.noise, request.raw), learn) if request.noise else model
+
+
+def _outline(result: EnhanceResult) -> dict[str, str]:
+    highest = max(1e-9, *result.input_peaks, *result.output_peaks)
+    sides = {"input": result.input_peaks, "output": result.output_peaks}
+    return {
+        side: b64encode(bytes(round(255 * peak / highest) for peak in peaks)).decode() for side, peaks in sides.items()
+    }
 
 
 def _row(context: Context, item: Item) -> File:

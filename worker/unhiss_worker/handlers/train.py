@@ -1,61 +1,20 @@
 """Training a model, from the job's last checkpoint if it has one."""
 
-import shutil
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from unhiss.errors import InputError
-from unhiss.sources import Source
 from unhiss.training.run import TrainingProgress
 from unhiss.training.trainer import train_on_sources
-from unhiss_store import leases
 from unhiss_store.leases import Outcome
 from unhiss_store.requests import TrainRequest
 from unhiss_store.resources import check_room
 from unhiss_store.submission import training_plan
-from unhiss_store.tables import Corpus, Entry, Item, Job, Status, StoredModel, new_id
-from unhiss_worker.context import Context, StoppedError
+from unhiss_store.tables import Corpus, Item, Job, Status, StoredModel, new_id
+from unhiss_worker.checkpoints import drop_checkpoint, restore_checkpoint, store_checkpoint
+from unhiss_worker.context import Context
 
 _CURVE_POINTS = 200
-
-
-def corpus_sources(context: Context, corpus_id: str) -> Iterator[Source]:
-    """Each file is on the local disk only until the next is asked for."""
-    with context.store.db.read() as session:
-        entries = session.scalars(select(Entry).where(Entry.corpus_id == corpus_id).order_by(Entry.position)).all()
-    if not entries:
-        raise InputError(f"corpus {corpus_id} has been deleted")
-    for entry in entries:
-        with context.fetch(entry.file_id) as path:
-            yield Source(path, entry.name)
-
-
-def restore_checkpoint(context: Context) -> Path:
-    path = context.scratch / "checkpoint"
-    if context.job.checkpoint_id:
-        with context.fetch(context.job.checkpoint_id) as stored:
-            shutil.copyfile(stored, path)
-    return path
-
-
-def store_checkpoint(context: Context, path: Path) -> None:
-    """Make `path` the job's checkpoint in place of the last one."""
-    store, new = context.store, new_id()
-    store.blobs.put(new, Path(shutil.copyfile(path, context.scratch / new)))
-    with store.db.write() as session:
-        job = leases.held_job(session, context.job.id, context.claim.lease_id)
-        unused: str | None = new
-        if job:
-            unused, job.checkpoint_id = job.checkpoint_id, new
-            # It is getting somewhere, so earlier crashes were not its doing.
-            session.execute(update(Item).where(Item.job_id == job.id).values(losses=0))
-    store.blobs.delete([unused] if unused else [])
-    if not job:
-        raise StoppedError
 
 
 def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
@@ -78,8 +37,8 @@ def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
 
     model = train_on_sources(
         plan,
-        corpus_sources(context, request.speech) if request.speech else None,
-        corpus_sources(context, request.noise),
+        context.sources(request.speech) if request.speech else None,
+        context.sources(request.noise),
         context.model(request.start_from) if request.start_from else None,
         checkpoint,
         device=context.device,
@@ -96,8 +55,7 @@ def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
     context.unrecorded_blobs.append(row.id)
 
     def record(_: Session, job: Job) -> None:
-        if job.checkpoint_id:
-            context.superseded_blobs.append(job.checkpoint_id)
-        job.result, job.detail, job.checkpoint_id = {"model": row.id}, {"stage": "done", "curve": curve}, None
+        job.result, job.detail = {"model": row.id}, {"stage": "done", "curve": curve}
+        drop_checkpoint(context, job)
 
     return Outcome(item, Status.SUCCEEDED, {"notes": model.header.notes}, [row], record)

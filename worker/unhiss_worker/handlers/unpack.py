@@ -3,15 +3,16 @@
 from sqlalchemy.orm import Session
 
 from unhiss.archives import members, unused_name
+from unhiss.atomic import write_parts
 from unhiss.errors import InputError, naming
 from unhiss.sources import is_clutter
 from unhiss_store import jobs
 from unhiss_store.errors import QuotaError
 from unhiss_store.leases import Outcome
 from unhiss_store.requests import UnpackRequest
-from unhiss_store.resources import find_all, stored_bytes, write_parts
+from unhiss_store.resources import find_all, stored_bytes
 from unhiss_store.submission import check_queue, fill_corpus
-from unhiss_store.tables import Corpus, File, Item, Job, Status
+from unhiss_store.tables import Corpus, File, Item, Job, Status, new_id
 from unhiss_worker.context import Context
 
 
@@ -29,8 +30,8 @@ def _unpack(context: Context, archive: File, parent_id: str) -> tuple[list[File]
             if is_clutter(member.name, headerless=True):
                 skipped.append(member.name)
                 continue
-            write_parts(context.scratch / "member", member.parts)
-            files.append(context.keep(context.scratch / "member", unused_name(member.name, taken), parent_id))
+            write_parts(copy := context.scratch / new_id(), member.parts)
+            files.append(context.keep(copy, unused_name(member.name, taken), parent_id))
             if (unpacked := unpacked + files[-1].size) > room:
                 raise QuotaError(f"{archive.name}: unpacked, it would pass your limit of {limit:,} stored bytes")
     return files, skipped
@@ -65,7 +66,7 @@ def expand_input(context: Context, item: Item, archive: File) -> Outcome:
         check_queue(context.store, session, context.job.owner, len(files) - 1)
 
     def record(session: Session, job: Job) -> None:
-        jobs.add_items(session, job, [{"name": file.name, "file_id": file.id, "size": file.size} for file in files])
+        jobs.add_items(session, job, [jobs.item_for(file, may_skip=True) for file in files])
         jobs.note_skipped(job, skipped)
 
     return Outcome(item, None, rows=list(files), record=record)

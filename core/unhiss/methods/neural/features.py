@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from unhiss.arrays import Floats
@@ -24,6 +25,13 @@ def band_weights(bins: int) -> Floats:
     return np.stack([np.interp(np.arange(bins), centres, row) for row in np.eye(bands)]).astype(np.float32)
 
 
+def live_mean(values: Floats, live: NDArray[np.bool_], size: int) -> Floats:
+    """A moving mean along (..., frames) that leaves digital silence out. For values of a modest range."""
+    share = uniform_filter1d(live.astype(np.float32), size, mode="constant")
+    mean: Floats = uniform_filter1d(values * live, size, mode="constant") / np.maximum(share, 0.5 / size)
+    return mean
+
+
 def features(magnitude: Floats, radius: int) -> Floats:
     """(frames, bins) to (frames, bands, FEATURES)."""
     weights, size = band_weights(magnitude.shape[1]), 2 * radius + 1
@@ -35,16 +43,11 @@ def features(magnitude: Floats, radius: int) -> Floats:
     typical = np.square(level.T / peak) / magnitude.shape[1] + np.float32(1e-25)
     log_power = np.log(power + _FLOOR * typical)
 
-    def live_mean(size: int) -> Floats:
-        share = uniform_filter1d(live.astype(np.float32), size, mode="constant")
-        mean: Floats = uniform_filter1d(log_power * live, size, mode="constant") / np.maximum(share, 0.5 / size)
-        return mean
-
-    floor = minimum_filter1d(np.where(live, live_mean(_SMOOTHING_FRAMES), 0), size, mode="nearest")
+    floor = minimum_filter1d(np.where(live, live_mean(log_power, live, _SMOOTHING_FRAMES), 0), size, mode="nearest")
     relative = log_power - np.log(typical)
     stacked = np.empty((*relative.T.shape, FEATURES), np.float32)
     stacked[..., 0] = (0.25 * relative + 1).T
-    stacked[..., 1] = (0.4 * live * (log_power - live_mean(size))).T
+    stacked[..., 1] = (0.4 * live * (log_power - live_mean(log_power, live, size))).T
     stacked[..., 2] = (0.35 * live * np.minimum(log_power - floor, 16) - 1).T
     stacked[..., 3] = (1.5 * np.exp(0.2 * relative) - 0.8).T
     return stacked

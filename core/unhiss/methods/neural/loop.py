@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from itertools import count
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -33,6 +34,9 @@ _LONGEST_UNVALIDATED_SECONDS = 300
 _CHECKPOINT_SECONDS = 30
 _VALIDATION_SEED = 2**32  # No training seed is this large.
 _BAD_STEPS_ALLOWED = 5
+_MEMORY_ADVICE = "lower batch_size or crop_seconds, or make the network smaller"
+
+Built = TypeVar("Built", bound=Network)
 
 
 class Batches:
@@ -152,14 +156,22 @@ def _fingerprint(run: TrainingRun, blank: Model) -> str:
     return digest.hexdigest()
 
 
-def train_network(build: Callable[[], Network], run: TrainingRun, blank: Model) -> Model:
-    """The time that `build` takes counts against the budget."""
+def seeded(build: Callable[[], Built], seed: int) -> Built:
+    """Draw the first weights from the seed, and leave the caller's random numbers alone."""
+    with torch.random.fork_rng(devices=[]), explaining_memory(_MEMORY_ADVICE):
+        torch.default_generator.manual_seed(seed)
+        return build()
+
+
+def train_network(
+    network: Network, run: TrainingRun, blank: Model, prepare: Callable[[], None] = lambda: None
+) -> Model:
+    """`prepare` runs only when starting from nothing, and its time counts against the budget."""
     started, device = time.monotonic(), pick_device(run.device)
-    with explaining_memory("lower batch_size or crop_seconds, or make the network smaller"), no_denormals():
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(run.seed)
-            network = build()
+    with explaining_memory(_MEMORY_ADVICE), no_denormals():
         if run.start:
             network.take(run.start.tensors)
+        elif not (run.checkpoint and run.checkpoint.exists()):
+            prepare()
         _Training(network.to(device), run, blank).run(time.monotonic() - started)
     return Model(blank.header, network.tensors())

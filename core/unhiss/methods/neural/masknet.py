@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, relu
+from torch.nn.utils.rnn import pad_sequence
 
 from unhiss.arrays import Floats, Tensors
 from unhiss.methods.interface import Device, Shapes
 from unhiss.methods.neural import losses
 from unhiss.methods.neural.features import FEATURES, SURROUNDINGS_SECONDS, band_weights, features
-from unhiss.methods.neural.loop import train_network
+from unhiss.methods.neural.loop import seeded, train_network
 from unhiss.methods.neural.network import Batch, Network
 from unhiss.methods.neural.settings import MasknetSettings
-from unhiss.methods.torch_runtime import pick_device
 from unhiss.models.file import Model
 from unhiss.training.run import TrainingRun
 from unhiss.training.scenes import Scene
@@ -40,20 +40,23 @@ class Local(nn.Module):
         self.mix = nn.Conv2d(channels, channels, 1, bias=False)
         nn.init.zeros_(self.mix.weight)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.mix(self.spread(x).relu_()).add_(x)  # type: ignore[no-any-return]
+    def forward(self, x: Tensor, past_end: Tensor | None) -> Tensor:
+        seen = x if past_end is None else x.masked_fill(past_end, 0)
+        return self.mix(self.spread(seen).relu_()).add_(x)  # type: ignore[no-any-return]
 
 
 class FullBand(nn.Module):
     def __init__(self, channels: int, bands: int, width: int) -> None:
         super().__init__()
         self.squeeze, self.gather = nn.Conv2d(channels, 8, 1), nn.Conv2d(8 * bands, width, 1)
-        self.layers = nn.Sequential(*(Local(width, each, 1) for each in _FULL_BAND_DILATIONS))
+        self.layers = nn.ModuleList(Local(width, each, 1) for each in _FULL_BAND_DILATIONS)
         self.scatter, self.expand = nn.Conv2d(width, 8 * bands, 1), nn.Conv2d(8, channels, 1, bias=False)
         self.reach = sum(_FULL_BAND_DILATIONS)
 
-    def forward(self, x: Tensor) -> Tensor:
-        whole = self.layers(self.gather(_folded(self.squeeze(x), 1)))
+    def forward(self, x: Tensor, past_end: Tensor | None) -> Tensor:
+        whole = self.gather(_folded(self.squeeze(x), 1))
+        for layer in self.layers:
+            whole = layer(whole, past_end)
         return self.expand(_folded(self.scatter(relu(whole)), x.shape[3])).add_(x)  # type: ignore[no-any-return]
 
 
@@ -78,7 +81,7 @@ class Masknet(Network):
             FullBand(channels, bands // 4, settings.width),
             Local(channels, 1),
         ]
-        self.blocks = nn.Sequential(*blocks)
+        self.blocks = nn.ModuleList(blocks)
         self.up = nn.Conv2d(channels, 2 * _OUTER_CHANNELS, 1)
         self.refine = nn.Conv2d(_OUTER_CHANNELS, 16, (1, 3), padding=(0, 1))
         self.leave = nn.Conv2d(16, 2, 1)
@@ -86,24 +89,35 @@ class Masknet(Network):
         reach = 1 + sum(each.reach for each in blocks)
         self.context_seconds = (self._radius + reach + 3) * settings.frame_ms / 2000
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        """(examples, frames, bands, FEATURES) to the mask's logits, (examples, frames, bins)."""
+    def forward(self, inputs: Tensor, past_end: Tensor | None = None) -> Tensor:
+        """(examples, frames, bands, FEATURES) to the mask's logits, (examples, frames, bins).
+
+        `past_end` marks the frames that only pad a shorter example.
+        """
         with self.reduced_precision():
             outer = self.enter(_folded(inputs.permute(0, 3, 1, 2), inputs.shape[2] // 2)).relu_()
-            inner = self.blocks(self.down(outer).add_(self.place))
+            inner = self.down(outer).add_(self.place)
+            for block in self.blocks:
+                inner = block(inner, past_end)
             joined = (_folded(self.up(inner), outer.shape[3]) + outer).relu_()
             logits = self.leave(self.refine(joined).relu_())
         return logits.permute(0, 2, 3, 1).flatten(2).float() @ self.to_bins  # type: ignore[no-any-return]
 
-    def estimate_gain(self, magnitude: Floats) -> Floats:
-        inputs = torch.from_numpy(features(magnitude, self._radius)).to(self.device)
-        return self(inputs[None])[0].sigmoid_().cpu().numpy()  # type: ignore[no-any-return]
+    def inputs(self, magnitude: Floats) -> Floats:
+        return features(magnitude, self._radius)
+
+    def gains(self, inputs: list[Tensor]) -> list[Tensor]:
+        if len(inputs) == 1:
+            return [self(inputs[0][None])[0].sigmoid_()]
+        past_end = pad_sequence([each.new_zeros(len(each), dtype=torch.bool) for each in inputs], True, 1)
+        gains = self(pad_sequence(inputs, batch_first=True), past_end[:, None, :, None]).sigmoid_()
+        return [gain[: len(each)] for gain, each in zip(gains, inputs, strict=True)]
 
     def example(self, scene: Scene) -> Tensors:
         noisy = scene.speech + scene.noise
         magnitude, clean = np.abs(noisy), np.abs(scene.speech)
         cosine = (noisy.real * scene.speech.real + noisy.imag * scene.speech.imag) / (magnitude * clean + 1e-20)
-        return {"inputs": features(magnitude, self._radius), "noisy": magnitude, "clean": clean, "cosine": cosine}
+        return {"inputs": self.inputs(magnitude), "noisy": magnitude, "clean": clean, "cosine": cosine}
 
     def loss(self, batch: Batch) -> Tensor:
         noisy, clean, cosine = batch["noisy"], batch["clean"], batch["cosine"]
@@ -115,12 +129,13 @@ class Masknet(Network):
 
         softly = (losses.COMPRESSION * log_gain).exp() * compressed(noisy)
         power, clean_power = estimate.square(), clean.square()
-        return (
+        total: Tensor = (
             12 * losses.compressed_error(softly, compressed(clean), cosine)
             + 0.05 * (losses.negative_snr(estimate, clean, cosine) + 35)
             + self._settings.perceptual_weight * self.hearing.disturbance(power, clean_power)
             + 2 * self.hearing.envelope_mismatch(power, clean_power)
         )
+        return total
 
 
 def _build(model: Model) -> Masknet:
@@ -132,11 +147,9 @@ def shapes(model: Model) -> Shapes:
     return _build(model).shapes()
 
 
-def load(model: Model, device: Device) -> Masknet:
-    network = _build(model)
-    network.take(model.tensors)
-    return network.to(pick_device(device)).eval()
+def load(model: Model, device: Device) -> Network:
+    return _build(model).ready(model.tensors, device)
 
 
 def train(run: TrainingRun, blank: Model) -> Model:
-    return train_network(lambda: _build(blank), run, blank)
+    return train_network(seeded(lambda: _build(blank), run.seed), run, blank)

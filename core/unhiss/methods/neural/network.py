@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from unhiss.arrays import Floats, Tensors
-from unhiss.methods.interface import Shapes
+from unhiss.methods.interface import Device, Shapes
+from unhiss.methods.neural.batcher import Batcher
 from unhiss.methods.neural.settings import NeuralSettings
-from unhiss.methods.torch_runtime import has_bfloat16, no_denormals
+from unhiss.methods.torch_runtime import has_bfloat16, no_denormals, pick_device
 from unhiss.training.scenes import Scene
 
 Batch = dict[str, Tensor]
@@ -22,6 +23,7 @@ class Network(nn.Module, ABC):
     def __init__(self, settings: NeuralSettings, bins: int) -> None:
         super().__init__()
         self.bins, self._precision = bins, settings.precision
+        self.batcher: Batcher | None = None
 
     @abstractmethod
     def example(self, scene: Scene) -> Tensors:
@@ -31,8 +33,12 @@ class Network(nn.Module, ABC):
     def loss(self, batch: Batch) -> Tensor: ...
 
     @abstractmethod
-    def estimate_gain(self, magnitude: Floats) -> Floats:
-        """(frames, bins) to the same."""
+    def inputs(self, magnitude: Floats) -> Floats:
+        """(frames, bins) to (frames, ...), on the processor."""
+
+    @abstractmethod
+    def gains(self, inputs: list[Tensor]) -> list[Tensor]:
+        """For several recordings at once, just as for each alone."""
 
     @property
     def device(self) -> torch.device:
@@ -45,9 +51,14 @@ class Network(nn.Module, ABC):
 
     def gain(self, magnitude: Floats) -> Floats:
         present = magnitude.shape[1]
+        inputs = self.inputs(
+            np.pad(magnitude, ((0, 0), (0, self.bins - present))) if present < self.bins else magnitude
+        )
+        return (self.batcher(inputs) if self.batcher else self.infer([inputs])[0])[:, :present]
+
+    def infer(self, inputs: list[Floats]) -> list[Floats]:
         with torch.inference_mode(), no_denormals():
-            whole = np.pad(magnitude, ((0, 0), (0, self.bins - present))) if present < self.bins else magnitude
-            return self.estimate_gain(whole)[:, :present]
+            return [each.cpu().numpy() for each in self.gains([torch.from_numpy(x).to(self.device) for x in inputs])]
 
     def shapes(self) -> Shapes:
         return {name: tuple(tensor.shape) for name, tensor in self.state_dict().items()}
@@ -57,3 +68,10 @@ class Network(nn.Module, ABC):
 
     def take(self, tensors: Tensors) -> None:
         self.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+
+    def ready(self, tensors: Tensors, device: Device) -> "Network":
+        self.take(tensors)
+        self.to(pick_device(device)).eval()
+        # On a processor, threads do better side by side.
+        self.batcher = Batcher(self.infer) if self.device.type == "cuda" else None
+        return self

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 _MOMENTUM = 0.95
+_LARGEST_SIDE = 128  # Larger matrices cost more to orthogonalise than the step gains, and get AdamW.
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ADAM_RMS = 0.2  # Gives Muon's steps the size of Adam's, so that one learning rate serves both.
 
@@ -16,7 +17,7 @@ _ADAM_RMS = 0.2  # Gives Muon's steps the size of Adam's, so that one learning r
 def orthogonalised(matrix: Tensor) -> Tensor:
     """The matrix with all its singular values moved near to one."""
     tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+    x: Tensor = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
     a, b, c = _NEWTON_SCHULZ
     for _ in range(5):
         gram = x @ x.T
@@ -25,12 +26,15 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float, largest_side: int = 256) -> None:
-        """Matrices whose shorter side passes `largest_side` cost too much to orthogonalise, and get AdamW."""
+    def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float) -> None:
         self._decay, self._momenta = weight_decay, dict[nn.Parameter, Tensor]()
         self._others: list[nn.Parameter] = []
         for each in parameters:
-            if each.ndim > 1 and 8 <= min(len(each), each[0].numel()) <= largest_side:
+            if (
+                each.ndim > 1
+                and 8 <= min(len(each), each[0].numel()) <= _LARGEST_SIDE
+                and each.numel() <= _LARGEST_SIDE * 512
+            ):
                 self._momenta[each] = torch.zeros_like(each)
             else:
                 self._others.append(each)

@@ -36,3 +36,54 @@ class MasknetSettings(NeuralSettings):
     channels: int = Field(32, ge=8, le=256, multiple_of=8, description="Features of each of the 32 bands.")
     width: int = Field(128, ge=8, le=1024, multiple_of=8, description="Features of the full-band path.")
     perceptual_weight: float = Field(0.5, ge=0, le=10, description="Of audible error, in the loss.")
+
+
+class DnnSettings(NeuralSettings):
+    STRUCTURE = (*MethodSettings.STRUCTURE, "context_frames", "hidden_units", "layers")
+
+    batch_size: int = Field(16, ge=1, le=1024, description="Examples in a step.")
+    crop_seconds: float = Field(2, ge=0.5, le=20, description="Length of an example.")
+    learning_rate: float = Field(0.001, gt=0, le=10, description="At its peak, after the warm-up.")
+    variety: float = Field(0, ge=0, le=1, description="Share of examples with altered and generated noise.")
+    context_frames: int = Field(3, ge=0, le=15, description="Frames seen on each side (the parent method's).")
+    hidden_units: int = Field(512, ge=1, le=4096, description="In each layer (ours; the parent method has 2,048).")
+    layers: int = Field(3, ge=1, le=8, description="Hidden layers in each stage (ours).")
+    compression: float = Field(
+        0.5, ge=0.1, le=1, description="Power of the magnitudes in the loss (ours; the slides' is 1)."
+    )
+
+
+class PlDnnSettings(DnnSettings):
+    STRUCTURE = (*DnnSettings.STRUCTURE, "stage_snrs_db")
+
+    layers: int = Field(1, ge=1, le=8, description="Hidden layers in each stage (the parent method's).")
+    stage_snrs_db: tuple[Decibels, ...] = Field(
+        (5, 15), min_length=1, max_length=7, description="Targets of the stages before the clean one (the slides')."
+    )
+    stage_weights: tuple[Annotated[float, Field(ge=0, le=100)], ...] = Field(
+        (0.1, 0.1, 1), description="Of each stage in the loss, the clean one last (the parent method's)."
+    )
+
+    @model_validator(mode="after")
+    def _a_weight_for_each_stage(self) -> Self:
+        if len(self.stage_weights) != len(self.stage_snrs_db) + 1:
+            raise ValueError("stage_weights needs one for each of stage_snrs_db, and one for the clean stage")
+        return self
+
+
+class NmfDnnSettings(DnnSettings):
+    STRUCTURE = (*DnnSettings.STRUCTURE, "bases", "noise_bases")
+
+    bases: int = Field(256, ge=1, le=1024, description="Speech bases of each stage (the slides').")
+    noise_bases: int = Field(
+        256,
+        ge=0,
+        le=1024,
+        description="With any, speech and noise share the input out. With 0, the speech is the output.",
+    )
+    bases_frames: int = Field(6_000, ge=100, le=200_000, description="Frames that the bases are learnt from (ours).")
+    bases_iterations: int = Field(25, ge=1, le=1000, description="KL steps that learn them (ours).")
+
+
+class PlNmfDnnSettings(PlDnnSettings, NmfDnnSettings):
+    STRUCTURE = (*NmfDnnSettings.STRUCTURE, "stage_snrs_db")

@@ -53,7 +53,7 @@ class NmfEnhancer:
             if isinstance(self._settings, PriorSettings):
                 h = self._with_priors(v, speech_w, noise_w, self._source_levels(magnitude, level), self._settings)
             else:
-                h = find_activations(v, w, self._settings.iterations, accelerate=False)
+                h = find_activations(v, w, self._settings.iterations, accelerate=self._settings.accelerate)
             speech, noise = h[:, : len(speech_w)] @ speech_w, h[:, len(speech_w) :] @ noise_w
         return speech.cpu().numpy() * level, noise.cpu().numpy() * level
 
@@ -86,7 +86,7 @@ class NmfEnhancer:
             term(self._noise, noise_w, settings.alpha_noise, levels[1]),
         )
         plain = min(settings.plain_iterations, settings.iterations)
-        h = find_activations(v, torch.cat([speech_w, noise_w]), plain, accelerate=False)
+        h = find_activations(v, torch.cat([speech_w, noise_w]), plain, accelerate=settings.accelerate)
         for block in in_blocks(v):
             block_terms = [replace(each, scale=each.scale[block]) for each in terms]
             h[block] = regularised_activations(v[block], h[block], block_terms, settings.iterations - plain)

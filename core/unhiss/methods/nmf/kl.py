@@ -7,7 +7,6 @@ from torch import Tensor
 
 FLOOR = 1e-12  # Keeps quotients finite, and factors away from zero, which a multiplicative update cannot leave.
 BLOCK_FRAMES = 256  # So that a block's matrices stay in the processor's cache through all of its iterations.
-_LONGEST_STRIDE = 2.0
 
 
 def divergence(v: Tensor, approximation: Tensor) -> float:
@@ -22,9 +21,9 @@ def quotient(v: Tensor, h: Tensor, w: Tensor) -> Tensor:
     return torch.div(v, approximation, out=approximation)
 
 
-def extrapolated(current: Tensor, previous: Tensor) -> Tensor:
-    """Repeat the last step's factor, which reaches the same divergence in about a quarter of the steps."""
-    return (current / previous).clamp_(1 / _LONGEST_STRIDE, _LONGEST_STRIDE).mul_(current)
+def extrapolated(current: Tensor, previous: Tensor, stride: float = 2) -> Tensor:
+    """Repeat the last step's factor, up to `stride`. That reaches the same divergence in about a quarter of the steps."""
+    return (current / previous).clamp_(1 / stride, stride).mul_(current)
 
 
 def in_blocks(frames: Tensor) -> list[slice]:
@@ -42,7 +41,7 @@ def iterate(h: Tensor, step: Callable[[Tensor], Tensor], iterations: int, *, acc
     ahead = h
     for iteration in range(iterations):
         previous, h = h, step(ahead).clamp_min_(FLOOR)
-        ahead = extrapolated(h, previous) if accelerate and iteration else h
+        ahead = extrapolated(h, previous, 1.5) if accelerate and iteration else h
     return h
 
 

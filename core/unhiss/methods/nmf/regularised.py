@@ -35,7 +35,7 @@ class SpectralPrior:
 
 def log_shares(h: Tensor) -> Tensor:
     """What a GainPrior is over. It is never above zero."""
-    return ((h / h.norm(dim=1, keepdim=True) + _SMALLEST_SHARE) / (1 + _SMALLEST_SHARE)).log()
+    return torch.log((h / h.norm(dim=1, keepdim=True) + _SMALLEST_SHARE) / (1 + _SMALLEST_SHARE))
 
 
 class GainPrior:
@@ -74,7 +74,7 @@ def regularised_activations(v: Tensor, h: Tensor, terms: Sequence[Term], iterati
     def step(h: Tensor) -> Tensor:
         parts = h.split(sizes, 1)
         spectra = [part @ term.w for part, term in zip(parts, terms, strict=True)]
-        numerator = (v / sum(spectra[1:], spectra[0]).clamp_min(FLOOR)) @ w.T  # Equation 7.
+        numerator: Tensor = (v / sum(spectra[1:], spectra[0]).clamp_min(FLOOR)) @ w.T  # Equation 7.
         denominator = sums.repeat(len(h), 1)
         columns = zip(numerator.split(sizes, 1), denominator.split(sizes, 1), strict=True)
         for term, part, spectrum, (above, below) in zip(terms, parts, spectra, columns, strict=True):

@@ -1,0 +1,146 @@
+"""A small typed client of the HTTP API."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import httpx
+from pydantic import BaseModel
+
+from unhiss.archives import safe_name
+from unhiss.atomic import atomic_path, sha256_of, write_parts
+from unhiss.errors import UnhissError, UsageError
+from unhiss.progress import ignore
+from unhiss_api.schemas import CorpusKind, CorpusView, FileView, ItemView, JobView, ModelView
+from unhiss_store.tables import LIVE
+
+View = TypeVar("View", bound=BaseModel)
+Reply = TypeVar("Reply")
+_RETRY_SECONDS = (0.5, 2, 5, 10)
+
+
+class ApiError(UnhissError):
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(f"{detail} (HTTP {status})")
+        self.status = status
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if response.is_success:
+        return response
+    response.read()
+    is_problem = response.headers.get("content-type") == "application/problem+json"
+    raise ApiError(response.status_code, response.json()["detail"] if is_problem else response.reason_phrase)
+
+
+class Client:
+    """Calls are tried again for a while when the server cannot be reached. The key defaults to UNHISS_API_KEY."""
+
+    def __init__(self, url: str, key: str | None = None) -> None:
+        key = (key or os.environ.get("UNHISS_API_KEY", "")).strip()
+        if not (key and key.isascii() and key.isprintable()):
+            raise UsageError("set UNHISS_API_KEY to a key of the server")
+        if not url.startswith(("http://", "https://")):
+            raise UsageError("the server's URL must begin with http:// or https://")
+        self._url = url.rstrip("/")
+        self._http = httpx.Client(base_url=f"{self._url}/v1", headers={"Authorization": f"Bearer {key}"}, timeout=120)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def _persistently(self, call: Callable[[], Reply]) -> Reply:
+        waits = iter(_RETRY_SECONDS)
+        while True:
+            try:
+                return call()
+            except (httpx.TransportError, ApiError) as error:
+                if isinstance(error, ApiError) and error.status not in (502, 503, 504):
+                    raise
+                if (seconds := next(waits, None)) is None:
+                    raise UnhissError(f"cannot reach {self._url}: {error}") from None
+                time.sleep(seconds)
+
+    def _call(self, view: type[View], method: str, path: str, **options: Any) -> View:
+        response = self._persistently(lambda: _checked(self._http.request(method, path, **options)))
+        return view.model_validate_json(response.content)
+
+    def _each(self, view: type[View], path: str, **query: str | int) -> Iterator[View]:
+        while True:
+            page = self._persistently(lambda: _checked(self._http.get(path, params=query))).json()
+            yield from map(view.model_validate, page["items"])
+            if not page["next"]:
+                return
+            query["cursor"] = page["next"]
+
+    def _send(self, view: type[View], endpoint: str, path: Path, name: str) -> View:
+        with path.open("rb") as file:
+            return view.model_validate(_checked(self._http.post(endpoint, params={"name": name}, content=file)).json())
+
+    def upload(self, path: str | PathLike[str], name: str | None = None) -> FileView:
+        """Sends nothing if the server has this content under this name already."""
+        file = Path(path)
+        stored_name, digest = safe_name(name or file.name), sha256_of(file)
+
+        def find_or_send() -> FileView:
+            found = _checked(self._http.get("/files", params={"sha256": digest, "name": stored_name})).json()["items"]
+            return FileView.model_validate(found[0]) if found else self._send(FileView, "/files", file, stored_name)
+
+        return self._persistently(find_or_send)
+
+    def upload_model(self, path: str | PathLike[str]) -> ModelView:
+        """Its name gets a part of its digest, by which it is found again and not sent twice."""
+        name = safe_name(f"{Path(path).stem} {sha256_of(Path(path))[:12]}")
+        found = next((model for model in self.models() if model.name == name), None)
+        return found or self._persistently(lambda: self._send(ModelView, "/models", Path(path), name))
+
+    def models(self) -> Iterator[ModelView]:
+        return self._each(ModelView, "/models")
+
+    def create_corpus(self, name: str, kind: CorpusKind, files: list[FileView]) -> CorpusView:
+        return self._call(
+            CorpusView, "POST", "/corpora", json={"name": name, "kind": kind, "files": [f.id for f in files]}
+        )
+
+    def submit(self, request: Mapping[str, Any]) -> JobView:
+        """The same request gives the same job, until that job is deleted."""
+        key = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+        return self._call(JobView, "POST", "/jobs", json=request, headers={"Idempotency-Key": key})
+
+    def job(self, job_id: str) -> JobView:
+        return self._call(JobView, "GET", f"/jobs/{job_id}")
+
+    def wait(self, job_id: str, report: Callable[[JobView], None] = ignore) -> JobView:
+        pause = 0.05
+        while (job := self.job(job_id)).status in LIVE:
+            report(job)
+            time.sleep(pause := min(1, 1.2 * pause))
+        return job
+
+    def cancel(self, job_id: str) -> JobView:
+        return self._call(JobView, "POST", f"/jobs/{job_id}/cancel")
+
+    def retry(self, job_id: str) -> JobView:
+        return self._call(JobView, "POST", f"/jobs/{job_id}/retry")
+
+    def items(self, job_id: str) -> Iterator[ItemView]:
+        return self._each(ItemView, f"/jobs/{job_id}/items", limit=1000)
+
+    def file(self, file_id: str) -> FileView:
+        return self._call(FileView, "GET", f"/files/{file_id}")
+
+    def download(self, file_id: str, path: str | PathLike[str]) -> None:
+        """The file appears whole or not at all."""
+
+        def fetch() -> None:
+            with self._http.stream("GET", f"/files/{file_id}/content") as response, atomic_path(Path(path)) as scratch:
+                write_parts(scratch, _checked(response).iter_bytes())
+
+        self._persistently(fetch)

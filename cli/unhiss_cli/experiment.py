@@ -1,0 +1,40 @@
+"""`unhiss experiment`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unhiss.process import available_cores, keep_freed_memory, limit_threads
+from unhiss_cli.console import progress_bars, remark
+from unhiss_cli.parameters import DeviceOption, JobsOption
+
+
+def experiment(
+    recipe: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A TOML file.")],
+    data: Annotated[
+        Path, typer.Option(exists=True, file_okay=False, help="The folder that the recipe's paths are in.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="For scores, tables and plots.")],
+    jobs: JobsOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Train and compare methods as a recipe lays out. Run again, it does only what is missing or changed."""
+    from unhiss.experiments.recipe import read_recipe
+
+    plan = read_recipe(recipe)
+    limit_threads(jobs or available_cores())
+    keep_freed_memory()
+    from unhiss.experiments import runner
+
+    with progress_bars() as bars:
+        bar = bars.add_task("starting", total=1)
+        results = runner.experiment(
+            plan,
+            data,
+            output,
+            device=device,
+            report=lambda at: bars.update(bar, completed=at.fraction, description=at.stage),
+        )
+    print(results.markdown())
+    remark(f"wrote scores, tables and plots to {output}")

@@ -1,0 +1,1 @@
+"""From a recipe to a table: methods, by noises, by SNRs."""

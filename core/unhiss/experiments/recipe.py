@@ -1,0 +1,94 @@
+"""What an experiment compares, and on what."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from unhiss.errors import UsageError, describe_invalid
+from unhiss.methods.table import find_trainable
+from unhiss.models.file import MAX_MODEL_RATE_HZ
+from unhiss.settings import MIN_RATE_HZ, Label, Settings
+from unhiss.training.plan import MAX_SEED
+
+UNPROCESSED = "unprocessed"
+Metric = Literal["pesq_raw", "pesq_nb", "pesq_wb", "stoi", "estoi", "sdr", "sir", "sar", "si_sdr"]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Speech(Settings):
+    corpus: Label = Field(description="Clean speech, a folder to each speaker: a path under the data folder, or an id.")
+    speakers: Annotated[list[Label], Field(min_length=1)] | Annotated[int, Field(ge=1)] | None = Field(
+        None, description="The folders to use, or how many to draw. By default, all."
+    )
+    split: Literal["speakers", "time"] = Field(
+        "speakers", description="speakers: test on unheard ones. time: on other stretches of the same ones."
+    )
+    validation_share: Share = 0.1
+    test_share: Share = 0.2
+    clip_seconds: float = Field(6, ge=1, le=30)
+    clips: int = Field(48, ge=2, le=10_000, description="The most test clips to use, each under every noise and SNR.")
+
+    @model_validator(mode="after")
+    def _leaves_some_for_training(self) -> Self:
+        if self.validation_share + self.test_share >= 1:
+            raise ValueError("validation_share and test_share leave nothing to train on")
+        return self
+
+
+class System(Settings):
+    name: Label
+    method: Label | None = Field(None, description="A method to train.")
+    model: Label | None = Field(None, description="A finished model to use, or with `method`, to start from.")
+    settings: dict[str, Any] = Field(
+        {}, description="Of the method; for a finished model, those that apply in enhancing."
+    )
+    minutes: float | None = Field(None, gt=0, le=100_000)
+    training: Literal["each noise", "all noises"] = Field("each noise", description="A model for each, or one for all.")
+
+    @model_validator(mode="after")
+    def _can_be_had(self) -> Self:
+        if not (self.method or self.model):
+            raise ValueError("give a method to train, or a model to use")
+        try:
+            if self.method:
+                find_trainable(self.method).parse_settings(self.settings)
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+        return self
+
+
+class Recipe(Settings):
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    sample_rate: int = Field(16_000, ge=MIN_RATE_HZ, le=MAX_MODEL_RATE_HZ)
+    snrs: list[Annotated[float, Field(ge=-30, le=60)]] = Field([0, 5, 10], min_length=1, max_length=20)
+    level_db: float = Field(-26, ge=-120, le=0, description="RMS of the speech in the test mixtures, in dBFS.")
+    metrics: list[Metric] = Field(["pesq_raw", "stoi", "sdr", "sir"], min_length=1)
+    baseline: Label = Field(UNPROCESSED, description="The system that the paired differences are from.")
+    score_on: Literal["test", "validation"] = Field("test", description="Choose settings on validation, never on test.")
+    noise_training_seconds: float | None = Field(None, gt=0, description="By default the first half of each noise.")
+    speech: Speech
+    noises: dict[Label, Label] = Field(min_length=1, max_length=50, description="A name for each, and its path or id.")
+    systems: list[System] = Field(min_length=1, max_length=50)
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        names = [UNPROCESSED, *(system.name for system in self.systems)]
+        for what, values in {"system names": names, "snrs": self.snrs, "metrics": self.metrics}.items():
+            if len(set(values)) < len(values):
+                raise ValueError(f"the {what} must all differ")
+        if self.baseline not in names:
+            raise ValueError(f"the baseline must be one of {', '.join(names)}")
+        return self
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return Recipe.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: a recipe must be saved as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise UsageError(f"{path}: {describe_invalid(error)}") from None

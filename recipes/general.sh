@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Trains the bundled models. Usage: general.sh DATA_FOLDER OUTPUT_FOLDER
+# The data folder holds speech/SPEAKER/ and noise/KIND/. Run again, it carries on where it stopped.
+set -euo pipefail
+data=$1 out=$2
+
+train() {
+  local model="$out/$2.safetensors"
+  [ -e "$model" ] || unhiss train "$1" --speech "$data/speech" --noise "$data/noise" -o "$model" "${@:3}"
+}
+
+train masknet round-1 --set steps=4064
+train masknet round-2 --from "$out/round-1.safetensors" --seed 2 \
+  --set steps=STEPS2 --set learning_rate=0.0016 --set variety=0.95 --set batch_size=6
+train masknet general --from "$out/round-2.safetensors" --seed 3 \
+  --set steps=STEPS3 ROUND3
+train gmm-nmf general-nmf --set training_frames=60000

@@ -1,0 +1,275 @@
+"""Whatever breaks, every accepted item ends exactly once, with a whole output or a stated error."""
+
+import io
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import redis
+import safetensors.numpy
+import soundfile
+from sqlalchemy import select
+
+from tests.support import signals
+from tests.support.models import QUICK
+from tests.support.processes import Redis, descendants, wait_for
+from tests.support.service import Service, zip_of
+from tests.support.signals import EXAMPLES, wav_bytes
+from unhiss_store.dispatch import Dispatcher
+from unhiss_store.tables import File, Job, Lease
+
+pytestmark = pytest.mark.slow
+
+FILES = 40
+RECORDING = wav_bytes(signals.noisy(8_000, 40), 8_000)
+CRASH_BYTES, HANG_BYTES = 20_044, 20_046
+# Stands for a decoder that crashes or hangs: it acts when a worker opens a stored file of a certain size.
+POISON = f"""
+import ctypes, os, sys
+def hook(event, arguments):
+    if event == "open" and "unhiss_worker" in " ".join(sys.orig_argv) and "/blobs/" in str(arguments[0]):
+        size = os.path.exists(arguments[0]) and os.path.getsize(arguments[0])
+        if size == {CRASH_BYTES}:
+            os.kill(os.getpid(), 9)
+        if size == {HANG_BYTES}:
+            ctypes.PyDLL(None).sleep(600)
+sys.addaudithook(hook)
+"""
+both = pytest.mark.parametrize("kind", ["embedded", "scaled"])
+
+
+@pytest.fixture
+def start(tmp_path, request):
+    def start(kind, **variables):
+        variables = {"UNHISS_LEASE_SECONDS": "4"} | variables
+        rig = SimpleNamespace()
+        if kind == "scaled":
+            rig.postgres, rig.redis = request.getfixturevalue("postgres"), Redis(tmp_path)
+            stack.callback(rig.redis.kill)
+            variables |= {"UNHISS_BROKER_URL": rig.redis.url, "UNHISS_DATABASE_URL": rig.postgres.new_database()}
+        rig.service = stack.enter_context(Service(tmp_path, workers=0 if kind == "scaled" else 1, **variables))
+        rig.worker = rig.service.add_worker() if kind == "scaled" else rig.service.server
+        rig.api = rig.service.new_owner()
+        return rig
+
+    with ExitStack() as stack:
+        yield start
+
+
+def submit(rig, files=FILES):
+    archive = zip_of({f"{number}.wav": RECORDING for number in range(files)})
+    return rig.api.enhance(rig.api.upload(archive, "all.zip"), model="wiener")
+
+
+def under_way(rig):
+    """A job that has done some files and is in the middle of others."""
+    job_id = submit(rig)
+    counts = wait_for(lambda: (now := rig.api.job(job_id)["counts"])["succeeded"] and now["running"] and now)
+    assert counts["queued"]
+    return job_id
+
+
+def column(rig, attribute):
+    with rig.service.database.read() as session:
+        return session.scalars(select(attribute)).all()
+
+
+def assert_whole(rig, job_id, files=FILES):
+    job, items = rig.api.finish(job_id), rig.api.items(job_id)
+    assert (job["status"], job["counts"]["succeeded"], job["counts"]["total"]) == ("succeeded", files, files)
+    outputs = rig.api.archive(job_id)
+    assert sorted(outputs) == sorted(item["name"] for item in items) == sorted(f"{n}.wav" for n in range(files))
+    (output,) = set(outputs.values())
+    assert soundfile.info(io.BytesIO(output)).frames == 40 * 8_000
+    assert column(rig, File.parent_id).count(job_id) == 2 * files  # Each input, and one output.
+    return items
+
+
+@both
+def test_kill_of_a_child(start, kind):
+    rig = start(kind, UNHISS_LEASE_SECONDS="600")  # The supervisor sees the death, and need not wait.
+    job_id = under_way(rig)
+    (pid,) = wait_for(lambda: column(rig, Lease.pid))
+    assert pid in descendants(rig.worker.popen.pid)
+    os.kill(pid, signal.SIGKILL)
+    assert_whole(rig, job_id)
+
+
+@both
+def test_kill_of_a_whole_worker(start, kind):
+    rig = start(kind)
+    job_id = under_way(rig)
+    rig.worker.kill()
+    rig.worker.start()
+    assert_whole(rig, job_id)
+
+
+@both
+def test_kill_of_a_supervisor_alone_leaves_no_child_behind(start, kind):
+    rig = start(kind)
+    job_id = under_way(rig)
+    children = descendants(rig.worker.popen.pid)
+    rig.worker.popen.kill()
+    wait_for(lambda: not any(map(is_running, children)), what="the children to end")
+    rig.worker.start()
+    assert_whole(rig, job_id)
+
+
+def test_kill_of_the_api(start):
+    rig = start("scaled")
+    job_id = under_way(rig)
+    rig.service.server.kill()
+    wait_for(lambda: column(rig, Job.status) == ["succeeded"])
+    rig.service.server.start()
+    assert_whole(rig, job_id)
+
+
+@both
+def test_a_graceful_stop_hands_the_work_back_at_once(start, kind):
+    rig = start(kind, UNHISS_LEASE_SECONDS="600")
+    job_id = under_way(rig)
+    rig.worker.stop()
+    assert (rig.worker.popen.returncode, column(rig, Lease.id), column(rig, Job.running)) == (0, [], [0])
+    assert "vanished" not in rig.service.logs()
+    rig.worker.start()
+    assert_whole(rig, job_id)
+    assert rig.service.blobs() == set(column(rig, File.id))
+
+
+@both
+def test_a_frozen_worker_that_wakes_after_its_lease_changes_nothing(start, kind):
+    rig = start(kind)
+    job_id = under_way(rig)
+    # Not while it holds a lock: a frozen process keeps SQLite's for as long as it lasts, and PostgreSQL's a minute.
+    with rig.service.database.write() as session:
+        session.scalars(select(Job).with_for_update()).all()
+        if kind == "embedded":
+            frozen = session.scalars(select(Lease.pid)).all()
+        else:
+            frozen = [rig.worker.popen.pid, *descendants(rig.worker.popen.pid)]
+        for pid in frozen:
+            os.kill(pid, signal.SIGSTOP)
+    if kind == "scaled":
+        rig.service.add_worker()
+    before = assert_whole(rig, job_id)
+    for pid in frozen:
+        os.kill(pid, signal.SIGCONT)
+    wait_for(lambda: rig.service.blobs() == set(column(rig, File.id)), what="the late outputs to be discarded")
+    assert_whole(rig, submit(rig, 2), 2)
+    assert assert_whole(rig, job_id) == before
+
+
+def test_redis_restarted_and_flushed(start):
+    rig = start("scaled")
+    running = under_way(rig)
+    rig.redis.kill()
+    assert rig.api.call("GET", "/readyz", 503)["checks"] == {"database": True, "storage": True, "broker": False}
+    assert_whole(rig, running)
+    unannounced = submit(rig, 3)
+    rig.redis.start()
+    assert_whole(rig, unannounced, 3)
+
+    rig.worker.stop()
+    flushed = submit(rig, 3)
+    redis.Redis.from_url(rig.redis.url).flushall()
+    rig.worker.start()
+    assert_whole(rig, flushed, 3)
+
+
+def test_postgresql_restarted(start):
+    rig = start("scaled")
+    job_id = under_way(rig)
+    rig.postgres.signal_all(signal.SIGQUIT)  # No clean shutdown, so it has to recover.
+    rig.postgres.popen.wait()
+    try:
+        assert "try again" in rig.api.call("GET", f"/v1/jobs/{job_id}", 503)["detail"]
+    finally:
+        rig.postgres.start()
+    assert_whole(rig, job_id)
+
+
+def test_duplicate_messages(start):
+    rig = start("scaled", UNHISS_LEASE_SECONDS="60")
+    rig.service.add_worker()
+    job_id, dispatcher = submit(rig), Dispatcher(rig.redis.url)
+    for _ in range(200):
+        dispatcher.wake("cpu")
+    assert {item["attempts"] for item in assert_whole(rig, job_id)} == {1}
+
+
+@both
+def test_a_file_that_kills_or_hangs_its_worker_fails_alone(start, kind, tmp_path):
+    (tmp_path / "poison").mkdir()
+    (tmp_path / "poison" / "sitecustomize.py").write_text(POISON)
+    rig = start(kind, PYTHONPATH=str(tmp_path / "poison"), UNHISS_STALL_SECONDS="5", UNHISS_MAX_ATTEMPTS="2")
+    files = {f"{number:02}.wav": wav_bytes(signals.hiss(4_000)) for number in range(12)}
+    files |= {"02.wav": wav_bytes(signals.hiss(10_000)), "09.wav": wav_bytes(signals.hiss(10_001))}
+    job = rig.api.finish(rig.api.enhance(rig.api.upload(zip_of(files), "all.zip"), model="wiener"))
+    assert (job["status"], job["counts"]["succeeded"]) == ("partial", 10)
+    errors = [item["error"] for item in rig.api.items(job["id"], status="failed")]
+    assert errors == [f"{name}.wav: its worker crashed, hung or ran out of memory 2 times" for name in ("02", "09")]
+
+
+@both
+def test_a_full_disk(start, kind, tmp_path):
+    disk = tmp_path / "data"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", disk], capture_output=True).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("mounting a small disk needs root")
+    try:
+        rig = start(kind)
+        archive = rig.api.upload(zip_of({f"{number}.wav": RECORDING for number in range(12)}), "all.zip")
+        corpus = rig.api.corpus("recordings", archive)
+        wait_for(lambda: rig.api.call("GET", f"/v1/corpora/{corpus}")["file_count"])
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - 3_000_000))
+        assert "disk is full" in rig.api.call("POST", "/v1/files?name=a", 507, content=bytes(4_000_000))["detail"]
+
+        job_id = rig.api.submit(type="enhance", corpus=corpus, model="wiener")
+        wait_for(
+            lambda: "disk is full" in rig.service.logs() + str(rig.api.job(job_id)["error"]), what="the disk to fill"
+        )
+        (disk / "filler").unlink()
+        if rig.api.finish(job_id)["status"] != "succeeded":
+            assert all("the disk is full" in item["error"] for item in rig.api.items(job_id, status="failed"))
+            rig.api.call("POST", f"/v1/jobs/{job_id}/retry", 202)
+        assert rig.api.finish(job_id)["counts"]["succeeded"] == 12
+        assert {len(output) for output in rig.api.archive(job_id).values()} == {len(RECORDING)}
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@both
+def test_training_whose_worker_dies_resumes_from_its_checkpoint(start, kind):
+    rig = start(kind)
+    api = rig.api
+    corpora = {
+        name: api.corpus(name, *map(api.upload, sorted((EXAMPLES / name).iterdir()))) for name in ("speech", "noise")
+    }
+    request = {"type": "train", "method": "pl-nmf-dnn", "settings": QUICK["pl-nmf-dnn"] | {"steps": 300}} | corpora
+    whole = api.finish(api.submit(**request))
+
+    job_id = api.submit(**request)
+    wait_for(lambda: api.job(job_id)["progress"] > 0.3)
+    os.kill(*column(rig, Lease.pid), signal.SIGKILL)
+    wait_for(lambda: api.items(job_id)[0]["attempts"] == 2)
+    stages = set()
+    resumed = wait_for(lambda: (job := api.job(job_id), stages.add(job["detail"]["stage"]))[0]["model"] and job)
+    assert "learning the bases" not in stages
+    assert resumed["detail"]["curve"][0]["step"] == 1
+    weights = [
+        safetensors.numpy.load(api.get(f"/v1/models/{job['model']}/content").content) for job in (whole, resumed)
+    ]
+    np.testing.assert_equal(*weights)
+    wait_for(lambda: rig.service.blobs() == {*column(rig, File.id), whole["model"], resumed["model"]})
+
+
+def is_running(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
