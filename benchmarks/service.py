@@ -61,7 +61,9 @@ def against_the_command(folder: Path, calls: list[bytes], files: int) -> None:
     local = files / run(*UNHISS, "enhance", folder / "in", "-o", folder / "out").seconds
     with Service(folder) as service, service.new_owner() as api:
         served, _ = job_cost(api, inputs=[{"file": api.upload(zip_of(names), "calls.zip")}])
-        report(f"A zip of {files:,} calls as one job", f"{served / local:.0%} of the command's {local:.0f} files a second")
+        report(
+            f"A zip of {files:,} calls as one job", f"{served / local:.0%} of the command's {local:.0f} files a second"
+        )
         whole = median_ms(lambda: api.post("/v1/enhance", content=calls[0]).raise_for_status())
     bare = median_ms(lambda: unhiss.enhance(folder / "in" / "00000.wav", folder / "one.wav", overwrite=True))
     report("Added to one call by `POST /v1/enhance`", f"{whole - bare:.0f} ms, to the library's {bare:.0f} ms")
@@ -80,8 +82,12 @@ def scaled(folder: Path, call: bytes) -> None:
                 wait_for(lambda count=count: len(api.everything("/v1/workers")) == count)
                 job_cost(api, inputs=[one] * 150 * count)  # Processes load the model.
                 costs[count] = job_cost(api, inputs=[one] * 500 * min(count, 2))
-        report("Two Celery workers", f"{costs[2][0] / costs[1][0]:.2f} times the {costs[1][0]:.0f} files a second of one")
-        report("Four Celery workers", f"{costs[4][1] / costs[1][1] - 1:+.0%} on one's {costs[1][1]:.1f} ms of CPU a file")
+        report(
+            "Two Celery workers", f"{costs[2][0] / costs[1][0]:.2f} times the {costs[1][0]:.0f} files a second of one"
+        )
+        report(
+            "Four Celery workers", f"{costs[4][1] / costs[1][1] - 1:+.0%} on one's {costs[1][1]:.1f} ms of CPU a file"
+        )
     finally:
         redis.kill()
         postgres.remove()

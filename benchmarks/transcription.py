@@ -30,7 +30,9 @@ def main(folder: Path, limits: list[float]) -> None:
             with torch.inference_mode():
                 tokens = whisper.generate(features, language="en", task="transcribe", max_new_tokens=64)
             heard += processor.batch_decode(tokens, skip_special_tokens=True)
-        spoken, found = (list(map(processor.tokenizer.normalize, texts)) for texts in ([words[p.stem] for p in paths], heard))
+        spoken, found = (
+            list(map(processor.tokenizer.normalize, texts)) for texts in ([words[p.stem] for p in paths], heard)
+        )
         report(f"--max-attenuation {limit:g}", f"{jiwer.wer(spoken, found):.1%}")
 
 

@@ -13,6 +13,7 @@ from unhiss_api.endpoints import ENDPOINTS
 from unhiss_api.monitoring import REQUEST_SECONDS
 from unhiss_api.routes import corpora, enhance, files, jobs, models, operation, session  # noqa: F401 (declares the endpoints)
 from unhiss_api.state import store as current_store
+from unhiss_api.transfer import discard_body
 from unhiss_store.store import Store
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,8 @@ def create_app(store: Store) -> Flask:
 
     @app.after_request
     def finish(response: Response) -> Response:
+        if response.status_code >= 400:
+            discard_body()
         response.headers.update(_SAFETY_HEADERS)
         response.headers.setdefault("Cache-Control", "private, no-cache")
         seconds, status = time.monotonic() - g.started, response.status_code

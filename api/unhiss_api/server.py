@@ -23,6 +23,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "worker_class": "gthread",  # The sync worker would be killed during a long upload.
             "threads": _THREADS,
             "graceful_timeout": 15,
+            "keepalive": 75,  # Longer than clients keep a connection, so that they are the ones to close it.
             "loglevel": "warning",
             "control_socket_disable": True,
         }
@@ -41,5 +42,6 @@ class Server(BaseApplication):  # type: ignore[misc]
 
 
 if __name__ == "__main__":
-    stop_with_parent()
+    if "supervised" in sys.argv:
+        stop_with_parent()
     Server(int(sys.argv[1])).run()

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -20,6 +20,7 @@ from unhiss_store.errors import NotFoundError
 from unhiss_store.resources import check_room
 
 _PART_BYTES = 2**20
+_MOST_DISCARDED_BYTES = 64 * 2**20
 _MAX_NAME = 1024
 _INTERRUPTED = "the upload was interrupted; nothing was stored"
 # Only types that a browser plays or shows, never one that it would run.
@@ -69,6 +70,15 @@ def _parts(stream: IO[bytes]) -> Iterator[bytes]:
             yield part
     except (OSError, ClientDisconnected):
         raise BadRequest(_INTERRUPTED) from None
+
+
+def discard_body() -> None:
+    """Most clients read no reply until they have sent everything, and would see a reset in place of the reason."""
+    if (request.content_length or 0) <= _MOST_DISCARDED_BYTES:
+        with suppress(OSError):
+            for _ in range(_MOST_DISCARDED_BYTES // _PART_BYTES):
+                if not request.input_stream.read(_PART_BYTES):
+                    break
 
 
 def as_attachment(response: Response, name: str) -> Response:

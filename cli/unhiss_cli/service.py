@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -48,9 +49,7 @@ def serve(
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-        raise UnhissError(
-            f"cannot listen on {host}, port {port}: {cause}"
-        ) from None
+        raise UnhissError(f"cannot listen on {host}, port {port}: {cause}") from None
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     _welcome(store, f"http://{shown}:{listener.getsockname()[1]}")
     configure_logging()
@@ -58,14 +57,13 @@ def serve(
     if workers is None:
         workers = 0 if store.settings.broker_url else available_cores()
     if not workers:
-        from unhiss_api.server import Server
-
-        store.db.engine.dispose()
-        Server(listener.detach()).run()
+        # As a fresh process, since gunicorn forks and the S3 client that was just used would hang in the child.
+        listener.set_inheritable(True)
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "unhiss_api.server", str(listener.fileno())])
     from unhiss_worker.supervisor import Child, Supervisor
 
     supervisor = Supervisor(store, "cpu", workers, celery=False)
-    supervisor.children.append(Child("unhiss_api.server", listener.fileno(), pass_fds=[listener.fileno()]))
+    supervisor.children.append(Child("unhiss_api.server", listener.fileno(), "supervised", pass_fds=[listener.fileno()]))
     supervisor.run()
 
 

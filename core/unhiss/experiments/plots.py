@@ -1,6 +1,7 @@
 """An experiment's figures."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -12,7 +13,8 @@ from unhiss.experiments.recipe import UNPROCESSED
 from unhiss.experiments.tables import Results
 from unhiss.stft import frame_size, stft
 
-_STYLE = {"text.parse_math": False, "font.size": 9}  # Names are the user's text, dollar signs and all.
+# Names are the user's text, dollar signs and all.
+_STYLE: Any = {"text.parse_math": False, "font.size": 9}
 _RANGE_DB = 65
 
 

@@ -1,6 +1,7 @@
 """What an experiment compares, and on what."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -75,7 +76,8 @@ class Recipe(Settings):
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
         names = [UNPROCESSED, *(system.name for system in self.systems)]
-        for what, values in {"system names": names, "snrs": self.snrs, "metrics": self.metrics}.items():
+        lists: dict[str, Sequence[object]] = {"system names": names, "snrs": self.snrs, "metrics": self.metrics}
+        for what, values in lists.items():
             if len(set(values)) < len(values):
                 raise ValueError(f"the {what} must all differ")
         if self.baseline not in names:

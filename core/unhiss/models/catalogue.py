@@ -18,7 +18,7 @@ ModelLike = Model | str | PathLike[str] | None
 @cache
 def bundled_headers() -> dict[str, ModelHeader]:
     """The models that need no file from the user: shipped weights, and methods that learn nothing."""
-    shipped = {path.stem: read_header(path) for path in sorted(WEIGHTS.glob(f"*{SUFFIX}"))}
+    shipped = {path.stem: read_header(path) for path in sorted(WEIGHTS.glob(f"*{SUFFIX}"), key=lambda path: path.stem)}
     untrained = {
         name: ModelHeader(method=name, settings=method.settings().model_dump(mode="json"))
         for name, method in METHODS.items()

@@ -35,7 +35,7 @@ def live_mean(values: Floats, live: NDArray[np.bool_], size: int) -> Floats:
 def features(magnitude: Floats, radius: int) -> Floats:
     """(frames, bins) to (frames, bands, FEATURES)."""
     weights, size = band_weights(magnitude.shape[1]), 2 * radius + 1
-    live = magnitude.any(axis=1)
+    live = magnitude.max(axis=1) > 0
     level = local_level(magnitude, radius)
     peak = level.max()
     # Bands are rows from here on, since the filters below are fastest along a row.

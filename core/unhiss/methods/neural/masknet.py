@@ -42,7 +42,8 @@ class Local(nn.Module):
 
     def forward(self, x: Tensor, past_end: Tensor | None) -> Tensor:
         seen = x if past_end is None else x.masked_fill(past_end, 0)
-        return self.mix(self.spread(seen).relu_()).add_(x)  # type: ignore[no-any-return]
+        change: Tensor = self.mix(self.spread(seen).relu_())
+        return change.add_(x)
 
 
 class FullBand(nn.Module):
@@ -57,7 +58,8 @@ class FullBand(nn.Module):
         whole = self.gather(_folded(self.squeeze(x), 1))
         for layer in self.layers:
             whole = layer(whole, past_end)
-        return self.expand(_folded(self.scatter(relu(whole)), x.shape[3])).add_(x)  # type: ignore[no-any-return]
+        change: Tensor = self.expand(_folded(self.scatter(relu(whole)), x.shape[3]))
+        return change.add_(x)
 
 
 class Masknet(Network):
@@ -100,8 +102,8 @@ class Masknet(Network):
             for block in self.blocks:
                 inner = block(inner, past_end)
             joined = (_folded(self.up(inner), outer.shape[3]) + outer).relu_()
-            logits = self.leave(self.refine(joined).relu_())
-        return logits.permute(0, 2, 3, 1).flatten(2).float() @ self.to_bins  # type: ignore[no-any-return]
+            logits: Tensor = self.leave(self.refine(joined).relu_())
+        return logits.permute(0, 2, 3, 1).flatten(2).float() @ self.to_bins
 
     def inputs(self, magnitude: Floats) -> Floats:
         return features(magnitude, self._radius)

@@ -8,7 +8,6 @@ own shapes. It learns a few known noises well and generalises poorly; where it f
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from unhiss.arrays import Floats, Tensors
 from unhiss.level import TINY, local_level
@@ -17,7 +16,7 @@ from unhiss.methods.neural.features import SURROUNDINGS_SECONDS, live_mean
 from unhiss.methods.neural.loop import seeded, train_network
 from unhiss.methods.neural.network import Batch, Network
 from unhiss.methods.neural.settings import DnnSettings, NmfDnnSettings, PlDnnSettings
-from unhiss.methods.nmf.kl import factorise
+from unhiss.methods.nmf.kl import factorise, find_activations
 from unhiss.methods.torch_runtime import pick_device
 from unhiss.models.file import Model
 from unhiss.training.run import TrainingProgress, TrainingRun
@@ -26,6 +25,8 @@ from unhiss.training.scenes import Scene, SceneMaker
 _FLOOR = 1e-3  # In magnitude, under the local level: keeps logarithms and roots finite.
 _FRAME_STRIDE = 3  # Neighbouring frames teach much the same, so training takes every third.
 _BLOCK_FRAMES = 1024
+_STARTING_ITERATIONS = 5
+_LARGEST_FACTOR = 2
 _REBUILT_WEIGHT = 0.1
 _BASES_SEED = 2**32 + 1
 
@@ -49,15 +50,19 @@ class Spectra(nn.Module):
         self.layer = nn.Linear(hidden, bases or bins)
         self.register_buffer("bases", torch.zeros(bases, bins) if bases else None)
 
-    def activations(self, hidden: Tensor) -> Tensor:
-        # Squared, so that a linear layer can span the range of a spectrum.
-        return softplus(self.layer(hidden).float() - 1).square()
+    def activations(self, hidden: Tensor, noisy: Tensor) -> Tensor:
+        """Factors on the activations of the noisy frame, which a network learns far sooner than the values."""
+        if self.bases is not None:
+            with torch.autocast(noisy.device.type, enabled=False):
+                found = find_activations(noisy.flatten(0, -2), self.bases, _STARTING_ITERATIONS)
+            noisy = found.unflatten(0, noisy.shape[:-1])
+        return _LARGEST_FACTOR * torch.sigmoid(self.layer(hidden).float() - 1) * noisy
 
     def rebuild(self, activations: Tensor) -> Tensor:
         return activations if self.bases is None else (activations @ self.bases).float()
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        return self.rebuild(self.activations(hidden))
+    def forward(self, hidden: Tensor, noisy: Tensor) -> Tensor:
+        return self.rebuild(self.activations(hidden, noisy))
 
 
 class Progressive(Network):
@@ -65,7 +70,8 @@ class Progressive(Network):
         super().__init__(settings, bins)
         self._settings, self._radius = settings, round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
         self.context_seconds = SURROUNDINGS_SECONDS + (settings.context_frames + 2) * settings.frame_ms / 2000
-        self._snrs_db, self._weights = (), (1.0,)
+        self._snrs_db: tuple[float, ...] = ()
+        self._weights: tuple[float, ...] = (1.0,)
         if isinstance(settings, PlDnnSettings):
             self._snrs_db, self._weights = settings.stage_snrs_db, settings.stage_weights
         bases, noise_bases = (settings.bases, settings.noise_bases) if isinstance(settings, NmfDnnSettings) else (0, 0)
@@ -87,19 +93,19 @@ class Progressive(Network):
     def _inputs(self, relative: Floats, frames: slice) -> Floats:
         """Each frame with its neighbours, and the mean spectrum around it, which mostly shows the noise."""
         reach, log = self._settings.context_frames, _log(torch.from_numpy(relative)).numpy()
-        mean = live_mean(log.T, relative.any(axis=1), 2 * self._radius + 1).T
+        mean = live_mean(log.T, relative.max(axis=1) > 0, 2 * self._radius + 1).T
         padded = np.pad(log, ((reach, reach), (0, 0)), mode="edge")
         neighbours = [padded[offset : offset + len(log)][frames] - mean[frames] for offset in range(2 * reach + 1)]
         return np.concatenate([*neighbours, mean[frames]], axis=1) * np.float32(2)
 
-    def forward(self, inputs: Tensor) -> tuple[list[Tensor], Tensor | None]:
+    def forward(self, inputs: Tensor, noisy: Tensor) -> tuple[list[Tensor], Tensor | None]:
         """The spectrum of each stage, and the noise's if there are bases for it."""
         spectra: list[Tensor] = []
         with self.reduced_precision():
             for stage, output in zip(self.stages, self.outputs, strict=True):
                 hidden = stage(torch.cat([inputs, _log(spectra[-1])], -1) if spectra else inputs)
-                spectra.append(output(hidden))
-            return spectra, self.noise(hidden) if self.noise else None
+                spectra.append(output(hidden, noisy))
+            return spectra, self.noise(hidden, noisy) if self.noise else None
 
     @staticmethod
     def _speech(spectrum: Tensor, noise: Tensor | None, noisy: Tensor) -> Tensor:
@@ -113,7 +119,8 @@ class Progressive(Network):
 
     def gains(self, inputs: list[Tensor]) -> list[Tensor]:
         def gain(block: Tensor) -> Tensor:
-            (spectra, noise), noisy = self(block[:, : -self.bins]), block[:, -self.bins :]
+            noisy = block[:, -self.bins :]
+            spectra, noise = self(block[:, : -self.bins], noisy)
             return self._speech(spectra[-1], noise, noisy) / (noisy + 1e-9)
 
         gains = torch.cat([gain(block) for block in torch.cat(inputs).split(_BLOCK_FRAMES)])
@@ -139,7 +146,7 @@ class Progressive(Network):
         def error(spectrum: Tensor, target: Tensor) -> Tensor:
             return rebuilt_error(spectrum, target, self._settings.compression).mean() * 20 / self.bins
 
-        spectra, noise = self(batch["inputs"])
+        spectra, noise = self(batch["inputs"], batch["noisy"])
         targets = batch["targets"].unbind(1)
         terms = [weight * error(*pair) for weight, *pair in zip(self._weights, spectra, targets, strict=True)]
         if noise is not None:
@@ -166,8 +173,7 @@ class Progressive(Network):
             if isinstance(output, Spectra) and output.bases is not None:
                 v = torch.from_numpy(frames).to(device)
                 _, w = factorise(v, len(output.bases), settings.bases_iterations, generator, tick)
-                # An activation of 1 then gives a spectrum about as loud as one bin of the plain output does.
-                output.bases.copy_(w / w.norm(dim=1, keepdim=True))
+                output.bases.copy_(w)
 
 
 def _build(model: Model) -> Progressive:

@@ -41,7 +41,7 @@ class MasknetSettings(NeuralSettings):
 class DnnSettings(NeuralSettings):
     STRUCTURE = (*MethodSettings.STRUCTURE, "context_frames", "hidden_units", "layers")
 
-    batch_size: int = Field(16, ge=1, le=1024, description="Examples in a step.")
+    batch_size: int = Field(10, ge=1, le=1024, description="Examples in a step.")
     crop_seconds: float = Field(2, ge=0.5, le=20, description="Length of an example.")
     learning_rate: float = Field(0.001, gt=0, le=10, description="At its peak, after the warm-up.")
     variety: float = Field(0, ge=0, le=1, description="Share of examples with altered and generated noise.")
@@ -76,7 +76,7 @@ class NmfDnnSettings(DnnSettings):
 
     bases: int = Field(256, ge=1, le=1024, description="Speech bases of each stage (the slides').")
     noise_bases: int = Field(
-        256,
+        0,
         ge=0,
         le=1024,
         description="With any, speech and noise share the input out. With 0, the speech is the output.",

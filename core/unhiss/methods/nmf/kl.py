@@ -22,7 +22,7 @@ def quotient(v: Tensor, h: Tensor, w: Tensor) -> Tensor:
 
 
 def extrapolated(current: Tensor, previous: Tensor, stride: float = 2) -> Tensor:
-    """Repeat the last step's factor, up to `stride`. That reaches the same divergence in about a quarter of the steps."""
+    """Repeat the last step's factor, up to `stride`. That gets as far in about a quarter of the steps."""
     return (current / previous).clamp_(1 / stride, stride).mul_(current)
 
 

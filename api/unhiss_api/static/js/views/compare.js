@@ -4,7 +4,7 @@ import { numberList } from "../schema-form.js";
 import { usable } from "./corpora.js";
 import { RATES } from "./train.js";
 
-const SPLITS = [["time", "Other stretches of the same speakers"], ["speakers", "Unheard speakers (needs three or more)"]];
+const SPLITS = [["time", "The same speakers"], ["speakers", "Unheard speakers"]];
 
 export async function compareView() {
   const [methods, models, corpora] = await Promise.all(["/v1/methods", "/v1/models", "/v1/corpora"].map((path) => everything(path)));

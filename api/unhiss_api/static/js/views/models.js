@@ -11,7 +11,7 @@ export function modelSummary(model) {
     model.notes.map((note) => h("p.note", null, note)),
     scores && [
       h("p", null, `${scores.verdict[0].toUpperCase()}${scores.verdict.slice(1)}.`),
-      scoreTable({ Noisy: scores.input, "Starting model": scores.baseline, "This model": scores.output }),
+      scoreTable({ Noisy: scores.input, Start: scores.baseline, Trained: scores.output }),
       hint(`Means over ${scores.mixtures} mixtures that training did not see. Higher is better.`),
     ],
   ];
