@@ -10,8 +10,6 @@ train() {
 }
 
 train masknet round-1 --set steps=4064
-train masknet round-2 --from "$out/round-1.safetensors" --seed 2 \
-  --set steps=STEPS2 --set learning_rate=0.0016 --set variety=0.95 --set batch_size=6
-train masknet general --from "$out/round-2.safetensors" --seed 3 \
-  --set steps=STEPS3 ROUND3
+train masknet general --from "$out/round-1.safetensors" --seed 2 \
+  --set steps=4664 --set learning_rate=0.0016 --set variety=0.95 --set batch_size=6
 train gmm-nmf general-nmf --set training_frames=60000

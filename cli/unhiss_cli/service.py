@@ -63,7 +63,9 @@ def serve(
     from unhiss_worker.supervisor import Child, Supervisor
 
     supervisor = Supervisor(store, "cpu", workers, celery=False)
-    supervisor.children.append(Child("unhiss_api.server", listener.fileno(), "supervised", pass_fds=[listener.fileno()]))
+    supervisor.children.append(
+        Child("unhiss_api.server", listener.fileno(), "supervised", pass_fds=[listener.fileno()])
+    )
     supervisor.run()
 
 

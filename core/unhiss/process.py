@@ -25,6 +25,7 @@ def limit_threads(count: int) -> None:
 def keep_freed_memory() -> None:
     """Have glibc reuse large arrays' memory. By default it gives each back, and the next pays for every page again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        mallopt(arena_max, 1)  # Or each thread would keep its own.
         mallopt(mmap_threshold, 32 * 2**20)
-        mallopt(trim_threshold, 512 * 2**20)
+        mallopt(trim_threshold, 128 * 2**20)

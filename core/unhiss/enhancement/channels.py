@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
 
 from unhiss.arrays import Floats
-from unhiss.level import TINY, local_mean
+from unhiss.level import TINY, local_mean, runs
 from unhiss.options import ChannelMode
 
 LIKENESS_SECONDS = 2.0
@@ -36,14 +38,22 @@ def linkage(magnitude: Floats, radius: int) -> Floats:
     return weight
 
 
-def channel_gains(magnitude: Floats, gain: Callable[[Floats], Floats], mode: ChannelMode, radius: int) -> Floats:
-    """(channels, frames, bins) to gains of that shape, or with one channel for all."""
+def channel_gains(
+    magnitude: Floats, gain: Callable[[Floats], Floats], mode: ChannelMode, radius: int, context: int
+) -> Floats:
+    """(channels, frames, bins) to gains of that shape, or with one channel for all. `gain` needs `context` frames."""
     if len(magnitude) == 1:
         return gain(magnitude[0])[None]
     weight = linkage(magnitude, radius) if mode == "auto" else np.full(magnitude.shape[1], np.float32(mode == "linked"))
-    # Magnitudes, unlike samples, cannot cancel.
-    linked = gain(magnitude.max(axis=0))[None] if weight.any() else np.zeros_like(magnitude[:1])
+
+    def gain_where(needed: NDArray[np.bool_], channel: Floats) -> Floats:
+        result = np.zeros_like(channel)
+        for start, stop in runs(maximum_filter1d(needed, 2 * context + 1)):
+            result[start:stop] = gain(channel[start:stop])
+        return result
+
+    linked = gain_where(weight > 0, magnitude.max(axis=0))[None]  # Magnitudes, unlike samples, cannot cancel.
     if weight.min() == 1:
         return linked
-    separate = np.stack([gain(channel) for channel in magnitude])
+    separate = np.stack([gain_where(weight < 1, channel) for channel in magnitude])
     return separate + weight[:, None] * (linked - separate)

@@ -16,7 +16,7 @@ from unhiss.options import EnhanceOptions
 from unhiss.stft import frame_size, istft, stft
 
 CHUNK_SECONDS = 60.0
-_CHUNK_VALUES = 3_000_000  # Samples times channels: shortens the chunks of wide recordings.
+_CHUNK_VALUES = 2_400_000  # Samples times channels: shortens the chunks of wide recordings.
 _GAP_SECONDS = 0.5  # Digital silence this long cuts a recording into parts that a method sees apart.
 _SILENCE_SECONDS = 0.01  # Runs of zeros this long are kept as they are.
 _TOP_BAND = (0.6, 0.9)  # The share of the model's band that the band above it follows.
@@ -55,7 +55,7 @@ class Denoiser:
         spectrum = stft(samples.T, self._size, self._window)
         magnitude = np.abs(spectrum[..., : self._bins])
         magnitude /= max(magnitude.max(), np.finfo(np.float32).tiny)
-        gain = channel_gains(magnitude, self._gain, self._mode, self._frames(LIKENESS_SECONDS))
+        gain = channel_gains(magnitude, self._gain, self._mode, self._frames(LIKENESS_SECONDS), self.margin // self.hop)
 
         # Only what is removed passes through the transform, so the rest keeps the input's full precision.
         frames = slice(keep.start // self.hop, -(-keep.stop // self.hop) + 1)
