@@ -127,7 +127,7 @@ class Masknet(Network):
         estimate = log_gain.exp() * noisy
 
         def compressed(magnitude: Tensor) -> Tensor:
-            return (magnitude * self.bins**0.5 + 1e-12).log_().mul_(losses.COMPRESSION).exp_()
+            return torch.log(magnitude * self.bins**0.5 + 1e-12).mul_(losses.COMPRESSION).exp_()
 
         softly = (losses.COMPRESSION * log_gain).exp() * compressed(noisy)
         power, clean_power = estimate.square(), clean.square()
