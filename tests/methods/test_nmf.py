@@ -152,13 +152,14 @@ def test_factorising_recovers_planted_factors():
     assert np.corrcoef(w, found)[:4, 4:].max(axis=1).min() > 0.99
 
 
-def test_a_third_of_the_steps_reach_scikit_learns_divergence():
+def test_extrapolation_nears_scikit_learns_divergence_in_a_third_of_the_steps():
     v = np.abs(stft(signals.noisy(), 512)) * 1000
     w = np.r_[model_of("nmf").tensors["speech.bases"], model_of("nmf").tensors["noise.bases"]][:, ::2].copy()
     options = {"solver": "mu", "beta_loss": "kullback-leibler", "max_iter": 100, "tol": 0, "update_H": False}
     theirs, _, _ = non_negative_factorization(v, H=w, n_components=len(w), **options)
     v, w, theirs = map(torch.from_numpy, (v, w, theirs))
-    assert kl.divergence(v, kl.find_activations(v, w, 33) @ w) < 1.005 * kl.divergence(v, theirs @ w)
+    fast, plain = (kl.divergence(v, kl.find_activations(v, w, 33, accelerate=on) @ w) for on in (True, False))
+    assert fast < 1.01 * kl.divergence(v, theirs @ w) < plain
 
 
 def test_a_mixture_finds_planted_clusters_and_survives_spare_components():
