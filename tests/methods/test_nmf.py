@@ -152,6 +152,19 @@ def test_factorising_recovers_planted_factors():
     assert np.corrcoef(w, found)[:4, 4:].max(axis=1).min() > 0.99
 
 
+def test_updating_the_bases_in_parts_passes_scikit_learn_in_a_third_of_the_steps():
+    v = np.abs(stft(signals.noisy(seconds=70) + signals.hiss(70 * 16_000), 512))[:, :96] * 1000
+    options = {"solver": "mu", "beta_loss": "kullback-leibler", "max_iter": 100, "tol": 0, "random_state": 0}
+    h, w, _ = non_negative_factorization(v, n_components=32, init="random", **options)
+    v = torch.from_numpy(v)
+
+    def reached(parts):
+        found_h, found_w = kl.factorise(v, 32, 33, torch.Generator().manual_seed(0), parts=parts)
+        return kl.divergence(v, found_h @ found_w)
+
+    assert reached(32) < kl.divergence(v, torch.from_numpy(h @ w)) < reached(1)
+
+
 def test_extrapolation_nears_scikit_learns_divergence_in_a_third_of_the_steps():
     v = np.abs(stft(signals.noisy(), 512)) * 1000
     w = np.r_[model_of("nmf").tensors["speech.bases"], model_of("nmf").tensors["noise.bases"]][:, ::2].copy()

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -40,9 +42,21 @@ def test_stage_targets_rise_in_snr_and_never_add_noise(snr, expected):
     # Speech and noise in bins of their own, so that a magnitude shows both.
     speech, noise = np.zeros((2, 9, 4), np.complex64)
     speech[:, 0], noise[:, 1] = 1, 10 ** (-snr / 20)
-    *stages, clean = progressive.Progressive(PlNmfDnnSettings(hidden_units=4), 4).targets(Scene(speech, noise))
+    *stages, clean = progressive.Progressive(PlNmfDnnSettings(hidden_units=4), 4, 8000).targets(Scene(speech, noise))
     assert [-decibels(stage[:, 1]) for stage in stages] == pytest.approx(expected, abs=0.01)
     np.testing.assert_array_equal(clean, np.abs(speech))
+
+
+@pytest.mark.parametrize("spans", [(), (1, 1, 1), (1, 3, 7), (2, 4)])
+def test_neighbours_are_means_of_adjoining_stretches_on_each_side(spans):
+    magnitude = np.exp(np.random.default_rng(0).normal(size=(60, 1))).astype(np.float32)
+    net = progressive.Progressive(PlNmfDnnSettings(hidden_units=4, context_spans=spans), 1, 8000)
+    inputs = net.inputs(magnitude)
+    own, *neighbours, mean, _ = inputs[30]
+    logs, edges = inputs[:, 0] + inputs[:, -2], np.cumsum([0, *spans])
+    stretches = [(logs[30 - far : 30 - near], logs[31 + near : 31 + far]) for near, far in pairwise(edges)]
+    assert own + mean == pytest.approx(np.log(inputs[30, -1] + 1e-3) + 1.4, abs=1e-5)
+    assert neighbours == pytest.approx([each.mean() - mean for pair in stretches for each in pair], abs=1e-5)
 
 
 def test_the_four_systems_are_two_switches():

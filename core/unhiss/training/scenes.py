@@ -25,7 +25,7 @@ from unhiss.training.effects import (
 from unhiss.training.mixing import noise_excerpt
 from unhiss.training.run import Material
 
-_LOWEST_VOICE_HZ = 55  # What a clean recording has below this is rumble, and no target.
+_LOWEST_VOICE_HZ = 50  # What a clean recording has below this is rumble, and no target.
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class SceneMaker:
         speech = _at_unit_power(self._spectrum(talk) * (microphone * self._high_pass))
 
         snr_db, luck = rng.uniform(*self._settings.snr_db), rng.random()
-        if luck < 0.14:  # Good recordings must come through unharmed.
-            snr_db = rng.uniform(20, 40) if luck < 0.08 else 100
+        if luck < 0.16:  # Good recordings must come through unharmed.
+            snr_db = rng.uniform(20, 40) if luck < 0.1 else 100
         noise = self._soundscape(rng) * decibels(-snr_db - 0.8 * turn_db)
         if luck > 0.98:
             speech *= 0

@@ -4,12 +4,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from unhiss.arrays import Floats, Spectrum
+
 COMPRESSION = 0.3
 _BARK_STEP = 0.45
 _SPEECH_DB_SPL = 76
 _LOUDNESS_EXPONENT = 0.23
-_BURST_FRAMES = 20
-_ENVELOPE_FRAMES = 24
+_BURST_SECONDS = 0.32
+_ENVELOPE_SECONDS = 0.384
+
+
+def phase_cosine(noisy: Spectrum, clean: Spectrum) -> Floats:
+    """How far the noisy phase, which a real mask keeps, agrees with the clean one."""
+    cosine: Floats = (noisy.real * clean.real + noisy.imag * clean.imag) / (np.abs(noisy) * np.abs(clean) + 1e-20)
+    return cosine
 
 
 def compressed_error(estimate: Tensor, clean: Tensor, cosine: Tensor) -> Tensor:
@@ -29,14 +37,17 @@ def _grouping(band_of_bin: np.ndarray) -> Tensor:
 
 
 class Hearing(nn.Module):
-    """Errors as a listener weighs them, after the models behind PESQ and STOI. Both take power spectra."""
+    """Errors as a listener weighs them, after the models behind PESQ and STOI."""
 
     bark_bands: Tensor
     threshold: Tensor
     third_octaves: Tensor
 
-    def __init__(self, bins: int, rate: int) -> None:
+    def __init__(self, bins: int, rate: int, step_seconds: float) -> None:
         super().__init__()
+        self._burst_frames, self._envelope_frames = (
+            max(2, round(seconds / step_seconds)) for seconds in (_BURST_SECONDS, _ENVELOPE_SECONDS)
+        )
         khz = np.maximum(np.linspace(0, rate / 2000, bins), 0.015)
         bark = 13 * np.arctan(0.76 * khz) + 3.5 * np.arctan((khz / 7.5) ** 2)
         bands = _grouping(np.where(khz > 0.08, bark // _BARK_STEP, -1))
@@ -46,6 +57,15 @@ class Hearing(nn.Module):
         self.register_buffer("bark_bands", bands * 10 ** (_SPEECH_DB_SPL / 10), persistent=False)
         self.register_buffer("threshold", 10 ** (quiet_db.clamp_max(60) / 10), persistent=False)
         self.register_buffer("third_octaves", _grouping(thirds), persistent=False)
+
+    def forward(self, estimate: Tensor, clean: Tensor, cosine: Tensor) -> Tensor:
+        """From magnitudes, for speech at unit power."""
+        power, clean_power = estimate.square(), clean.square()
+        return (
+            0.07 * (negative_snr(estimate, clean, cosine) + 35)
+            + 0.6 * self.disturbance(power, clean_power)
+            + 4 * self.envelope_mismatch(power, clean_power)
+        )
 
     def _loudness(self, bands: Tensor) -> Tensor:
         """Zwicker's law."""
@@ -62,11 +82,11 @@ class Hearing(nn.Module):
         excess = ((heard + 50) / (meant + 50)) ** 1.2
         added = excess.clamp_max(12) * ((excess - 1.5) / 2).clamp(0, 1)
         either_way = 14 * (audible.square().mean(2) + 1e-6).sqrt()
-        return (0.1 * _over_time(either_way) + 0.031 * _over_time(21 * (audible * added).mean(2))).mean()
+        return (0.1 * self._over_time(either_way) + 0.031 * self._over_time(21 * (audible * added).mean(2))).mean()
 
     def envelope_mismatch(self, estimate: Tensor, clean: Tensor) -> Tensor:
         """One minus the correlation of the bands' envelopes over 400 ms, where there is speech."""
-        size = min(_ENVELOPE_FRAMES, clean.shape[1])
+        size = min(self._envelope_frames, clean.shape[1])
 
         def segments(power: Tensor) -> Tensor:
             envelopes = (power @ self.third_octaves + 1e-9).sqrt().unfold(1, size, max(1, size // 3))
@@ -78,9 +98,8 @@ class Hearing(nn.Module):
         spoken = (spread.sum(2, keepdim=True) > 1e-2) & (spread > 1e-6)
         return ((1 - correlation) * spoken).sum() / spoken.sum().clamp_min(1)
 
-
-def _over_time(frames: Tensor) -> Tensor:
-    size = min(_BURST_FRAMES, frames.shape[1])
-    softened = 45 * torch.log1p(frames / 45)
-    bursts = (softened.unfold(1, size, max(1, size // 2)).pow(6).mean(2) + 1e-9).pow(1 / 3)
-    return bursts.mean(1).sqrt()
+    def _over_time(self, frames: Tensor) -> Tensor:
+        size = min(self._burst_frames, frames.shape[1])
+        softened = 45 * torch.log1p(frames / 45)
+        bursts = (softened.unfold(1, size, max(1, size // 2)).pow(6).mean(2) + 1e-9).pow(1 / 3)
+        return bursts.mean(1).sqrt()

@@ -70,7 +70,7 @@ class Masknet(Network):
         channels, bands = settings.channels, len(band_weights(bins))
         self._settings, self._radius = settings, round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
         self.register_buffer("to_bins", torch.tensor(band_weights(bins)), persistent=False)
-        self.hearing = losses.Hearing(bins, rate)
+        self.hearing = losses.Hearing(bins, rate, settings.frame_ms / 2000)
 
         self.enter = nn.Conv2d(2 * FEATURES, _OUTER_CHANNELS, 3, padding=1)
         self.down = nn.Conv2d(_OUTER_CHANNELS, channels, (1, 4), stride=(1, 2), padding=(0, 1), bias=False)
@@ -118,7 +118,7 @@ class Masknet(Network):
     def example(self, scene: Scene) -> Tensors:
         noisy = scene.speech + scene.noise
         magnitude, clean = np.abs(noisy), np.abs(scene.speech)
-        cosine = (noisy.real * scene.speech.real + noisy.imag * scene.speech.imag) / (magnitude * clean + 1e-20)
+        cosine = losses.phase_cosine(noisy, scene.speech)
         return {"inputs": self.inputs(magnitude), "noisy": magnitude, "clean": clean, "cosine": cosine}
 
     def loss(self, batch: Batch) -> Tensor:
@@ -130,14 +130,10 @@ class Masknet(Network):
             return torch.log(magnitude * self.bins**0.5 + 1e-12).mul_(losses.COMPRESSION).exp_()
 
         softly = (losses.COMPRESSION * log_gain).exp() * compressed(noisy)
-        power, clean_power = estimate.square(), clean.square()
-        total: Tensor = (
-            12 * losses.compressed_error(softly, compressed(clean), cosine)
-            + 0.05 * (losses.negative_snr(estimate, clean, cosine) + 35)
-            + self._settings.perceptual_weight * self.hearing.disturbance(power, clean_power)
-            + 2 * self.hearing.envelope_mismatch(power, clean_power)
+        heard: Tensor = self.hearing(estimate, clean, cosine)
+        return (
+            12 * losses.compressed_error(softly, compressed(clean), cosine) + self._settings.perceptual_weight * heard
         )
-        return total
 
 
 def _build(model: Model) -> Masknet:

@@ -7,6 +7,7 @@ own shapes. It learns a few known noises well and generalises poorly; where it f
 
 import numpy as np
 import torch
+from scipy.ndimage import uniform_filter1d
 from torch import Tensor, nn
 
 from unhiss.arrays import Floats, Tensors
@@ -14,6 +15,7 @@ from unhiss.level import TINY, local_level
 from unhiss.methods.interface import Device, Shapes
 from unhiss.methods.neural.features import SURROUNDINGS_SECONDS, live_mean
 from unhiss.methods.neural.loop import seeded, train_network
+from unhiss.methods.neural.losses import Hearing, phase_cosine
 from unhiss.methods.neural.network import Batch, Network
 from unhiss.methods.neural.settings import DnnSettings, NmfDnnSettings, PlDnnSettings
 from unhiss.methods.nmf.kl import factorise, find_activations
@@ -23,9 +25,9 @@ from unhiss.training.run import TrainingProgress, TrainingRun
 from unhiss.training.scenes import Scene, SceneMaker
 
 _FLOOR = 1e-3  # In magnitude, under the local level: keeps logarithms and roots finite.
-_FRAME_STRIDE = 3  # Neighbouring frames teach much the same, so training takes every third.
+_FRAME_STRIDE = 2  # Neighbouring frames teach much the same, so training takes every other.
 _BLOCK_FRAMES = 1024
-_STARTING_ITERATIONS = 5
+_STARTING_ITERATIONS = 2
 _LARGEST_FACTOR = 2
 _REBUILT_WEIGHT = 0.1
 _BASES_SEED = 2**32 + 1
@@ -65,24 +67,41 @@ class Spectra(nn.Module):
         return self.rebuild(self.activations(hidden, noisy))
 
 
+class Stage(nn.Module):
+    """The hidden layers of one stage. The stage before has weights apart, so that the inputs need no gradient."""
+
+    def __init__(self, inputs: int, earlier_bins: int, hidden: int, layers: int) -> None:
+        super().__init__()
+        self.first = nn.Linear(inputs, hidden)
+        self.earlier = nn.Linear(earlier_bins, hidden, bias=False) if earlier_bins else None
+        self.rest = nn.ModuleList(nn.Linear(hidden, hidden) for _ in range(layers - 1))
+
+    def forward(self, inputs: Tensor, earlier: Tensor) -> Tensor:
+        hidden: Tensor = self.first(inputs)
+        if self.earlier:
+            hidden = hidden + self.earlier(_log(earlier))
+        for layer in self.rest:
+            hidden = layer(hidden.relu_())
+        return hidden.relu_()
+
+
 class Progressive(Network):
-    def __init__(self, settings: DnnSettings, bins: int) -> None:
+    def __init__(self, settings: DnnSettings, bins: int, rate: int) -> None:
         super().__init__(settings, bins)
         self._settings, self._radius = settings, round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
-        self.context_seconds = SURROUNDINGS_SECONDS + (settings.context_frames + 2) * settings.frame_ms / 2000
+        self.context_seconds = SURROUNDINGS_SECONDS + (sum(settings.context_spans) + 2) * settings.frame_ms / 2000
+        with torch.device("cpu"):
+            self.hearing = Hearing(bins, rate, _FRAME_STRIDE * settings.frame_ms / 2000)
         self._snrs_db: tuple[float, ...] = ()
         self._weights: tuple[float, ...] = (1.0,)
         if isinstance(settings, PlDnnSettings):
             self._snrs_db, self._weights = settings.stage_snrs_db, settings.stage_weights
         bases, noise_bases = (settings.bases, settings.noise_bases) if isinstance(settings, NmfDnnSettings) else (0, 0)
 
-        inputs, hidden = (2 * settings.context_frames + 2) * bins, settings.hidden_units
+        inputs, hidden = (2 * len(settings.context_spans) + 2) * bins, settings.hidden_units
         self.stages, self.outputs = nn.ModuleList(), nn.ModuleList()
         for stage in range(len(self._weights)):
-            sizes = [inputs + (bins if stage else 0), *[hidden] * (settings.layers - 1)]
-            self.stages.append(
-                nn.Sequential(*(each for size in sizes for each in (nn.Linear(size, hidden), nn.ReLU())))
-            )
+            self.stages.append(Stage(inputs, bins if stage else 0, hidden, settings.layers))
             self.outputs.append(Spectra(hidden, bins, bases))
         self.noise = Spectra(hidden, bins, noise_bases) if noise_bases else None
 
@@ -92,18 +111,22 @@ class Progressive(Network):
 
     def _inputs(self, relative: Floats, frames: slice) -> Floats:
         """Each frame with its neighbours, and the mean spectrum around it, which mostly shows the noise."""
-        reach, log = self._settings.context_frames, _log(torch.from_numpy(relative)).numpy()
+        spans, log = self._settings.context_spans, _log(torch.from_numpy(relative)).numpy()
         mean = live_mean(log.T, relative.max(axis=1) > 0, 2 * self._radius + 1).T
+        reach, covered, seen = sum(spans), 0, [log]
         padded = np.pad(log, ((reach, reach), (0, 0)), mode="edge")
-        neighbours = [padded[offset : offset + len(log)][frames] - mean[frames] for offset in range(2 * reach + 1)]
-        return np.concatenate([*neighbours, mean[frames]], axis=1) * np.float32(2)
+        for span in spans:
+            from_here_on = uniform_filter1d(padded, span, axis=0)[span // 2 :]
+            seen += [from_here_on[start:][: len(log)] for start in (reach - covered - span, reach + covered + 1)]
+            covered += span
+        return np.concatenate([*(each[frames] - mean[frames] for each in seen), mean[frames]], axis=1) * np.float32(2)
 
     def forward(self, inputs: Tensor, noisy: Tensor) -> tuple[list[Tensor], Tensor | None]:
         """The spectrum of each stage, and the noise's if there are bases for it."""
         spectra: list[Tensor] = []
         with self.reduced_precision():
             for stage, output in zip(self.stages, self.outputs, strict=True):
-                hidden = stage(torch.cat([inputs, _log(spectra[-1])], -1) if spectra else inputs)
+                hidden = stage(inputs, spectra[-1] if spectra else noisy)
                 spectra.append(output(hidden, noisy))
             return spectra, self.noise(hidden, noisy) if self.noise else None
 
@@ -133,9 +156,11 @@ class Progressive(Network):
         return [np.abs(scene.speech + np.float32(share) * scene.noise) for share in (*shares, 0)]
 
     def example(self, scene: Scene) -> Tensors:
-        magnitude, frames = np.abs(scene.speech + scene.noise), slice(1, None, _FRAME_STRIDE)
-        scale = self._scale(magnitude)
+        noisy, frames = scene.speech + scene.noise, slice(1, None, _FRAME_STRIDE)
+        scale = self._scale(magnitude := np.abs(noisy))
         return {
+            "scale": scale[frames],
+            "cosine": phase_cosine(noisy[frames], scene.speech[frames]),
             "inputs": self._inputs(magnitude / scale, frames),
             "noisy": (magnitude / scale)[frames],
             "noise": np.abs(scene.noise[frames]) / scale[frames],
@@ -149,10 +174,12 @@ class Progressive(Network):
         spectra, noise = self(batch["inputs"], batch["noisy"])
         targets = batch["targets"].unbind(1)
         terms = [weight * error(*pair) for weight, *pair in zip(self._weights, spectra, targets, strict=True)]
+        speech = self._speech(spectra[-1], noise, batch["noisy"])
         if noise is not None:
             rebuilt = terms.pop() + error(noise, batch["noise"])
-            shared_out = error(self._speech(spectra[-1], noise, batch["noisy"]), targets[-1])
-            terms.append(_REBUILT_WEIGHT * rebuilt + self._weights[-1] * shared_out)
+            terms.append(_REBUILT_WEIGHT * rebuilt + self._weights[-1] * error(speech, targets[-1]))
+        if weight := self._settings.perceptual_weight:
+            terms.append(weight * self.hearing(speech * batch["scale"], targets[-1] * batch["scale"], batch["cosine"]))
         return torch.stack(terms).sum()
 
     def learn_bases(self, run: TrainingRun) -> None:
@@ -177,8 +204,8 @@ class Progressive(Network):
 
 
 def _build(model: Model) -> Progressive:
-    assert isinstance(model.settings, DnnSettings) and model.bins
-    return Progressive(model.settings, model.bins)
+    assert isinstance(model.settings, DnnSettings) and model.bins and model.header.sample_rate
+    return Progressive(model.settings, model.bins, model.header.sample_rate)
 
 
 def shapes(model: Model) -> Shapes:

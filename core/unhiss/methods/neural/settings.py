@@ -35,21 +35,28 @@ class MasknetSettings(NeuralSettings):
 
     channels: int = Field(32, ge=8, le=256, multiple_of=8, description="Features of each of the 32 bands.")
     width: int = Field(128, ge=8, le=1024, multiple_of=8, description="Features of the full-band path.")
-    perceptual_weight: float = Field(0.5, ge=0, le=10, description="Of audible error, in the loss.")
+    perceptual_weight: float = Field(1, ge=0, le=10, description="Of the loss's terms after SNR, PESQ and STOI.")
 
 
 class DnnSettings(NeuralSettings):
-    STRUCTURE = (*MethodSettings.STRUCTURE, "context_frames", "hidden_units", "layers")
+    STRUCTURE = (*MethodSettings.STRUCTURE, "context_spans", "hidden_units", "layers")
 
-    batch_size: int = Field(10, ge=1, le=1024, description="Examples in a step.")
+    batch_size: int = Field(6, ge=1, le=1024, description="Examples in a step.")
     crop_seconds: float = Field(2, ge=0.5, le=20, description="Length of an example.")
-    learning_rate: float = Field(0.001, gt=0, le=10, description="At its peak, after the warm-up.")
+    learning_rate: float = Field(0.0015, gt=0, le=10, description="At its peak, after the warm-up.")
     variety: float = Field(0, ge=0, le=1, description="Share of examples with altered and generated noise.")
-    context_frames: int = Field(3, ge=0, le=15, description="Frames seen on each side (the parent method's).")
+    context_spans: tuple[Annotated[int, Field(ge=1, le=32)], ...] = Field(
+        (1, 3, 7),
+        max_length=15,
+        description="Frames averaged into each neighbour on a side, nearest first (ours; parent method: 1, 1, 1).",
+    )
     hidden_units: int = Field(512, ge=1, le=4096, description="In each layer (ours; the parent method has 2,048).")
     layers: int = Field(3, ge=1, le=8, description="Hidden layers in each stage (ours).")
     compression: float = Field(
         0.5, ge=0.1, le=1, description="Power of the magnitudes in the loss (ours; the slides' is 1)."
+    )
+    perceptual_weight: float = Field(
+        0.5, ge=0, le=10, description="Of the loss's terms after SNR, PESQ and STOI (ours; the slides' is 0)."
     )
 
 

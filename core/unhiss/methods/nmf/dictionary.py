@@ -86,7 +86,8 @@ def learn(
     v = torch.tensor(frames * REFERENCE_LEVEL, device=device)
     quiet = float(np.sqrt(np.quantile(frame_power(frames), FLOOR_QUANTILE)))
     levels = REFERENCE_LEVEL * torch.tensor([1, quiet], device=device)
-    h, w = factorise(v, getattr(settings, f"{kind}_bases"), settings.training_iterations, generator, tick)
+    bases = getattr(settings, f"{kind}_bases")
+    h, w = factorise(v, bases, settings.training_iterations, generator, tick, settings.training_parts)
     if not isinstance(settings, PriorSettings):
         return Dictionary(w, None, levels)
 

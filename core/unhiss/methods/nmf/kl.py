@@ -7,6 +7,9 @@ from torch import Tensor
 
 FLOOR = 1e-12  # Keeps quotients finite, and factors away from zero, which a multiplicative update cannot leave.
 BLOCK_FRAMES = 256  # So that a block's matrices stay in the processor's cache through all of its iterations.
+_SMALLEST_PART_FRAMES = 128
+_PART_WEIGHT = 0.8  # Of the newest part in W. The rest is remembered from the parts before it.
+_MOMENTUM = 0.85  # A whole extrapolation overshoots while W moves.
 
 
 def divergence(v: Tensor, approximation: Tensor) -> float:
@@ -59,26 +62,35 @@ def find_activations(v: Tensor, w: Tensor, iterations: int, *, accelerate: bool 
 
 
 def factorise(
-    v: Tensor, bases: int, iterations: int, generator: torch.Generator, tick: Callable[[], None] = lambda: None
+    v: Tensor,
+    bases: int,
+    iterations: int,
+    generator: torch.Generator,
+    tick: Callable[[], None] = lambda: None,
+    parts: int = 32,
 ) -> tuple[Tensor, Tensor]:
-    """H and W, from positive random numbers. Each basis sums to one."""
+    """H and W, from positive random numbers. Each basis sums to one.
+
+    W moves after each random part of the frames (stepwise EM: Cappé and Moulines, 2009), not once an iteration.
+    """
     w = (0.1 + torch.rand(bases, v.shape[1], generator=generator)).to(v.device) * v.mean(0).clamp_min(FLOOR)
     w /= w.sum(1, keepdim=True)
-    h = even_activations(v, w) * (0.5 + torch.rand(len(v), bases, generator=generator)).to(v.device)
-    h_ahead, w_ahead = h.clone(), w
+    order = torch.randperm(len(v), generator=generator).to(v.device)
+    shuffled = v[order]
+    h = even_activations(shuffled, w) * (0.5 + torch.rand(len(v), bases, generator=generator)).to(v.device)
+    ahead, credit = h.clone(), torch.zeros_like(w)
+    parts = min(parts, max(1, len(v) // _SMALLEST_PART_FRAMES))
+    split = [each.tensor_split(parts) for each in (shuffled, h, ahead)]
     for iteration in range(iterations):
-        scaled = (w_ahead / w_ahead.sum(1, keepdim=True)).T.contiguous()
-        numerator = torch.zeros_like(w)
-        for block in in_blocks(v):
+        for part_v, part_h, part_ahead in zip(*split, strict=True):
             # Equation 3, for H and then for W.
-            updated = (quotient(v[block], h_ahead[block], w_ahead) @ scaled).mul_(h_ahead[block]).clamp_min_(FLOOR)
-            numerator.addmm_(updated.T, quotient(v[block], updated, w_ahead))
-            h_ahead[block] = extrapolated(updated, h[block]) if iteration else updated
-            h[block] = updated
-        previous, w = w, (w_ahead * numerator / h.sum(0)[:, None]).clamp_min_(FLOOR)
-        w_ahead = extrapolated(w, previous) if iteration else w
+            updated = (quotient(part_v, part_ahead, w) @ w.T).mul_(part_ahead).clamp_min_(FLOOR)
+            credit.lerp_((updated.T @ quotient(part_v, updated, w)).mul_(w), _PART_WEIGHT).clamp_min_(FLOOR)
+            w = credit / credit.sum(1, keepdim=True)
+            part_ahead.copy_(updated.lerp(extrapolated(updated, part_h), _MOMENTUM) if iteration else updated)
+            part_h.copy_(updated)
         tick()
-    return normalised(h, w)
+    return h[order.argsort()], w
 
 
 def normalised(h: Tensor, w: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,8 +10,8 @@ Alphas = Annotated[tuple[Annotated[float, Field(ge=0, le=100)], ...], Field(min_
 Counts = Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Field(min_length=1, max_length=8)]
 
 
-def _noise_bases(default: int) -> Any:
-    return Field(default, ge=1, le=1024, description="Spectra in the noise dictionary (ours; paper: 96).")
+def _bases(kind: str, default: int) -> Any:
+    return Field(default, ge=1, le=1024, description=f"Spectra in the {kind} dictionary (ours; paper: 96).")
 
 
 def _training_iterations(default: int) -> Any:
@@ -34,7 +34,8 @@ class NmfSettings(MethodSettings):
         "speech_bases": 96,
         "noise_bases": 96,
         "output": "reconstruction",
-        "training_iterations": 40,
+        "training_iterations": 100,
+        "training_parts": 1,
         "iterations": 50,
     }
 
@@ -42,19 +43,22 @@ class NmfSettings(MethodSettings):
         "ours", description="paper: its literal form, for all settings not given."
     )
     frame_ms: float = Field(64, ge=8, le=128, description="Length of an STFT frame (paper: 512 samples at 8 kHz).")
-    speech_bases: int = Field(48, ge=1, le=1024, description="Spectra in the speech dictionary (ours; paper: 96).")
-    noise_bases: int = _noise_bases(96)
+    speech_bases: int = _bases("speech", 48)
+    noise_bases: int = _bases("noise", 128)
     training_frames: int = Field(
         20_000, ge=100, le=500_000, description="Frames drawn from each corpus, which bounds memory and time (ours)."
     )
-    training_iterations: int = _training_iterations(8)
+    training_iterations: int = _training_iterations(6)
+    training_parts: int = Field(
+        4, ge=1, le=256, description="Updates of the bases in each such step; 32 converge soonest (ours; paper: 1)."
+    )
     iterations: int = _iterations(6)
     accelerate: bool = Field(False, description="Extrapolate plain steps, which then go four times as far (ours).")
     output: Literal["mask", "reconstruction"] = Field(
         "mask", description="mask: speech's share of each bin (ours). reconstruction: W_S H_S itself (paper)."
     )
     mask_power: float = _mask_power(2)
-    smoothing: float = Field(0.4, ge=0, le=1, description="Weight of each neighbouring frame in the mask (ours).")
+    smoothing: float = Field(0.25, ge=0, le=1, description="Weight of each neighbouring frame in the mask (ours).")
 
     @model_validator(mode="before")
     @classmethod
@@ -89,7 +93,6 @@ class PriorSettings(NmfSettings):
 class GainGmmNmfSettings(PriorSettings):
     PAPER = PriorSettings.PAPER | {"alpha_speech": 0.0001, "alpha_noise": 0.0001}  # The paper does not give them.
 
-    training_iterations: int = _training_iterations(7)
     alpha_speech: float = Field(0.1, ge=0, le=100, description="Weight of the speech prior (ours).")
     alpha_noise: float = Field(0.01, ge=0, le=100, description="Weight of the noise prior (ours).")
 
@@ -97,8 +100,9 @@ class GainGmmNmfSettings(PriorSettings):
 class GmmNmfSettings(PriorSettings):
     PAPER = PriorSettings.PAPER | {"alpha_speech": 0.0001, "alpha_noise": 0.008, "joint_iterations": 20}
 
-    noise_bases: int = _noise_bases(32)
-    training_iterations: int = _training_iterations(10)
+    speech_bases: int = _bases("speech", 96)
+    noise_bases: int = _bases("noise", 32)
+    training_iterations: int = _training_iterations(8)
     iterations: int = _iterations(12)
     mask_power: float = _mask_power(1)
     update: Literal["ssju", "tsju"] = Field(
