@@ -5,6 +5,7 @@ import sys
 import typer
 
 from unhiss.errors import UnhissError, UsageError
+from unhiss.process import exit_quickly
 from unhiss_cli import enhance, evaluate, experiment, service, train
 from unhiss_cli.console import complain
 
@@ -25,6 +26,7 @@ app.add_typer(service.keys, name="keys")
 
 
 def main() -> None:
+    exit_quickly()
     try:
         app(prog_name="unhiss")
     except UnhissError as error:

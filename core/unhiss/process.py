@@ -1,6 +1,8 @@
-"""Tuning a process that unhiss owns: its share of the cores, and its allocator."""
+"""Tuning a process that unhiss owns: its share of the cores, its allocator and its exit."""
 
+import atexit
 import ctypes
+import gc
 import os
 import sys
 
@@ -20,6 +22,11 @@ def limit_threads(count: int) -> None:
         threadpool_limits(count, "blas")
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(count)
+
+
+def exit_quickly() -> None:
+    """Skip the last search for garbage, which takes half a second once torch is loaded."""
+    atexit.register(gc.freeze)
 
 
 def keep_freed_memory() -> None:

@@ -4,13 +4,16 @@ import numpy as np
 import pesq
 import pystoi
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from mir_eval.separation import bss_eval_sources
 from scipy.signal import lfilter
 
 import unhiss
 from tests.support import signals
 from tests.support.signals import write
-from unhiss.metrics.perceptual import raw_from_lqo
+from unhiss.metrics.intelligibility import Intelligibility
+from unhiss.metrics.quality import raw_from_lqo
 from unhiss.metrics.report import METRICS, Scores, means
 
 QUICK = ("stoi", "sdr", "si_sdr")
@@ -37,6 +40,22 @@ def test_scores_equal_those_of_the_reference_packages():
     assert 0.999 + 4 / (1 + np.exp(4.6607 - 1.4945 * result.output.pesq_raw)) == pytest.approx(expected["pesq_nb"])
     assert result.input.si_sdr == pytest.approx(signals.snr(clean, noisy), abs=0.1)
     assert (result.notes, result.output.missing) == ([], {})
+
+
+@given(
+    rate=st.sampled_from([8_000, 16_000]),
+    length=st.integers(24_000, 32_000),
+    noise=st.floats(1e-4, 0.3),
+    level=st.floats(1e-3, 10),
+    pause=st.integers(0, 4_000),
+)
+def test_stoi_and_estoi_equal_pystois(rate, length, noise, level, pause):
+    clean = signals.speech(rate, length / rate).astype(float)
+    clean[12_000 : 12_000 + pause] = 0
+    estimate = level * (clean + signals.hiss(length, noise))
+    ours = Intelligibility(clean, estimate, rate)
+    assert ours.stoi() == pytest.approx(pystoi.stoi(clean, estimate, rate), abs=1e-9)
+    assert ours.estoi() == pytest.approx(pystoi.stoi(clean, estimate, rate, extended=True), abs=1e-9)
 
 
 def test_the_best_raw_pesq_is_four_and_a_half():

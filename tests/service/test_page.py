@@ -216,6 +216,9 @@ def test_training_and_using_a_model(page, api):
     page.get_by_text("Settings of the method").click()
     page.get_by_label(re.compile("^steps")).fill("14")
     page.get_by_label("snr_db").fill("0, 10")
+    for start, variety in (("Nothing", "0.95"), ("general", "0.15")):
+        page.get_by_label("Start from").select_option(label=start)
+        expect(page.get_by_label(re.compile("^variety"))).to_have_attribute("placeholder", variety)
     look(page, "train")
     press(page, "Start training")
     look(page, "trained", "On held-out audio this model is")

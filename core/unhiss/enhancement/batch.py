@@ -15,7 +15,7 @@ from unhiss.errors import InputError, UsageError
 from unhiss.methods.interface import Device
 from unhiss.models.catalogue import ModelLike, load_model
 from unhiss.options import EnhanceOptions
-from unhiss.process import keep_freed_memory, limit_threads
+from unhiss.process import exit_quickly, keep_freed_memory, limit_threads
 from unhiss.progress import Progress, ignore
 from unhiss.sources import Source, is_clutter, stems_for_conversion
 
@@ -107,6 +107,7 @@ def _adopt(batch: Batch) -> None:
     global _adopted
     limit_threads(1)
     keep_freed_memory()
+    exit_quickly()
     _adopted = batch
 
 

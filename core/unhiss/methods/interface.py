@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from unhiss.settings import Settings
 
@@ -18,7 +18,16 @@ Window = Literal["sqrt-hann", "hann"]
 Shapes = dict[str, tuple[int, ...]]
 
 
+def _mark_what_a_start_changes(schema: dict[str, Any], settings: Any) -> None:
+    for name in settings.STRUCTURE:
+        schema["properties"][name]["x-taken-from-start"] = True
+    for name, default in settings.WHEN_CONTINUING.items():
+        schema["properties"][name]["x-default-with-start"] = default
+
+
 class MethodSettings(Settings):
+    model_config = ConfigDict(json_schema_extra=_mark_what_a_start_changes)
+
     STRUCTURE: ClassVar[tuple[str, ...]] = ("frame_ms", "window")
     """Settings that give weights their meaning. Training that starts from a model takes them from it."""
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {}

@@ -13,6 +13,7 @@ from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.noise_floor import NoiseFloor
 from unhiss.metrics.report import Evaluation, Scores
 from unhiss.metrics.scoring import evaluate
+from unhiss.process import exit_quickly
 from unhiss.sources import Source, is_clutter, walk
 
 _FILES_WORTH_A_PROCESS = 4
@@ -99,5 +100,5 @@ def evaluate_all(pairs: Sequence[Pair], jobs: int, *, dnsmos: bool = False) -> I
     if jobs == 1 or len(pairs) < jobs * _FILES_WORTH_A_PROCESS:
         yield from map(evaluate_pair, pairs, repeat(dnsmos))
         return
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), exit_quickly) as pool:
         yield from pool.map(evaluate_pair, pairs, repeat(dnsmos))

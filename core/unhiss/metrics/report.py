@@ -10,6 +10,10 @@ METRICS = ("pesq_raw", "pesq_nb", "pesq_wb", "stoi", "estoi", "sdr", "sir", "sar
 DNSMOS = ("dnsmos_ovrl", "dnsmos_sig", "dnsmos_bak")
 
 
+class UnscorableError(Exception):
+    """A segment has no such score. The message says why."""
+
+
 class Scores(BaseModel):
     pesq_raw: float | None = Field(None, description="ITU-T P.862, before the mapping to MOS. Papers print this.")
     pesq_nb: float | None = Field(None, description="P.862.1 MOS-LQO, narrow-band.")

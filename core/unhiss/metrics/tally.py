@@ -3,13 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from functools import cache
 
 import numpy as np
 
 from unhiss.arrays import Floats
 from unhiss.metrics.bss_eval import TAPS, Projector
-from unhiss.metrics.perceptual import UnscorableError, pesq_lqo, raw_from_lqo, stoi
-from unhiss.metrics.report import Scores
+from unhiss.metrics.intelligibility import Intelligibility
+from unhiss.metrics.quality import pesq_lqo, raw_from_lqo
+from unhiss.metrics.report import Scores, UnscorableError
 
 BSS_METRICS = frozenset({"sdr", "sir", "sar"})
 _CEILING = 1e-10  # Ratios stop at 100 dB, where rounding takes over.
@@ -38,11 +40,12 @@ class Tally:
         if not clean.any():
             self._bss[2] += estimate @ estimate
             return
+        intelligibility = cache(lambda: Intelligibility(clean, estimate, self._rate))
         measures: dict[str, Callable[[], float]] = {
             "pesq_nb": lambda: pesq_lqo(clean, estimate, self._rate, "nb"),
             "pesq_wb": lambda: pesq_lqo(clean, estimate, self._rate, "wb"),
-            "stoi": lambda: stoi(clean, estimate, self._rate, extended=False),
-            "estoi": lambda: stoi(clean, estimate, self._rate, extended=True),
+            "stoi": lambda: intelligibility().stoi(),
+            "estoi": lambda: intelligibility().estoi(),
         }
         for name, measure in measures.items():
             if name in self._names or (name == "pesq_nb" and "pesq_raw" in self._names):

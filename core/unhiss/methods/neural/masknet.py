@@ -8,7 +8,7 @@ clear voice in, and at low SNRs it drops weak consonants and sounds muffled.
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid, relu
+from torch.nn.functional import conv2d, logsigmoid, relu
 from torch.nn.utils.rnn import pad_sequence
 
 from unhiss.arrays import Floats, Tensors
@@ -32,6 +32,13 @@ def _folded(x: Tensor, bands: int) -> Tensor:
     return x.permute(0, 2, 3, 1).reshape(examples, frames, bands, -1).permute(0, 3, 1, 2)
 
 
+def _plus_mixed(x: Tensor, change: Tensor, mix: nn.Conv2d) -> Tensor:
+    """x + mix(change) for a 1x1 convolution, as one matrix product."""
+    rows, changes = x.permute(0, 2, 3, 1), change.permute(0, 2, 3, 1)
+    total = torch.addmm(rows.flatten(0, 2), changes.flatten(0, 2), mix.weight.flatten(1).T)
+    return total.view(rows.shape).permute(0, 3, 1, 2)
+
+
 class Local(nn.Module):
     def __init__(self, channels: int, dilation: int, bands: int = 3) -> None:
         super().__init__()
@@ -42,8 +49,17 @@ class Local(nn.Module):
 
     def forward(self, x: Tensor, past_end: Tensor | None) -> Tensor:
         seen = x if past_end is None else x.masked_fill(past_end, 0)
-        change: Tensor = self.mix(self.spread(seen).relu_())
-        return change.add_(x)
+        return _plus_mixed(x, self._spread(seen).relu_(), self.mix)
+
+    def _spread(self, x: Tensor) -> Tensor:
+        if x.shape[3] > 1:
+            spread: Tensor = self.spread(x)
+            return spread
+        # The processor's kernels work along the last axis, and are twice as fast with the frames there.
+        weight, bias = self.spread.weight.transpose(2, 3), self.spread.bias
+        return conv2d(x.transpose(2, 3), weight, bias, padding=(0, self.reach), dilation=(1, self.reach)).transpose(
+            2, 3
+        )
 
 
 class FullBand(nn.Module):
@@ -58,8 +74,7 @@ class FullBand(nn.Module):
         whole = self.gather(_folded(self.squeeze(x), 1))
         for layer in self.layers:
             whole = layer(whole, past_end)
-        change: Tensor = self.expand(_folded(self.scatter(relu(whole)), x.shape[3]))
-        return change.add_(x)
+        return _plus_mixed(x, _folded(self.scatter(relu(whole)), x.shape[3]), self.expand)
 
 
 class Masknet(Network):

@@ -93,7 +93,8 @@ class PriorSettings(NmfSettings):
 class GainGmmNmfSettings(PriorSettings):
     PAPER = PriorSettings.PAPER | {"alpha_speech": 0.0001, "alpha_noise": 0.0001}  # The paper does not give them.
 
-    alpha_speech: float = Field(0.1, ge=0, le=100, description="Weight of the speech prior (ours).")
+    iterations: int = _iterations(8)
+    alpha_speech: float = Field(0.03, ge=0, le=100, description="Weight of the speech prior (ours).")
     alpha_noise: float = Field(0.01, ge=0, le=100, description="Weight of the noise prior (ours).")
 
 

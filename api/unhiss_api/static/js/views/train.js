@@ -1,6 +1,6 @@
 import { everything, startAndShow } from "../api.js";
 import { field, fill, form, h, heading, hint, more, select } from "../dom.js";
-import { readSettings, settingFields } from "../schema-form.js";
+import { readSettings, settingFields, showDefaults } from "../schema-form.js";
 import { corporaCard, usable } from "./corpora.js";
 import { modelsCard } from "./models.js";
 
@@ -18,15 +18,20 @@ export async function trainView(signal) {
     const method = chosen();
     const starts = models.filter((model) => model.method === method.id);
     const from = select("from", [["", "Nothing"], ...starts.map((model) => [model.id, model.name])], starts.find((model) => model.default)?.id);
-    const rate = Object.assign(select("sample_rate", RATES), { disabled: Boolean(from.value) });
-    from.addEventListener("change", () => (rate.disabled = Boolean(from.value)));
+    const rate = select("sample_rate", RATES);
+    function followStart() {
+      rate.disabled = Boolean(from.value);
+      showDefaults(method.settings, settings, starts.find((model) => model.id === from.value));
+    }
+    from.addEventListener("change", followStart);
     summary.textContent = method.summary;
     fill(particulars,
       field("Start from", from, "Starting from a model takes far less time."),
       field("Sample rate", rate),
       method.neural && field("Minutes", h("input", { name: "minutes", type: "number", min: 0.01, step: "any", value: 10 })),
     );
-    fill(settings, more("Settings of the method", hint("An empty field keeps its default, or the value that suits the model you start from."), settingFields(method.settings)));
+    fill(settings, more("Settings of the method", hint("An empty field keeps the value that it shows."), settingFields(method.settings)));
+    followStart();
   }
   methodChoice.addEventListener("change", showMethod);
   showMethod();

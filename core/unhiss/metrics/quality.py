@@ -1,14 +1,10 @@
-"""PESQ and STOI of one short mono segment, guarded against the ways their packages fail in silence."""
+"""PESQ of one short mono segment, guarded against the ways its package fails in silence."""
 
 import math
-import warnings
 from typing import Literal
 
 from unhiss.arrays import Floats
-
-
-class UnscorableError(Exception):
-    """This segment has no such score. The message says why."""
+from unhiss.metrics.report import UnscorableError
 
 
 def raw_from_lqo(lqo: float) -> float:
@@ -31,17 +27,4 @@ def pesq_lqo(clean: Floats, estimate: Floats, rate: int, band: Literal["nb", "wb
         score = math.nan
     if math.isnan(score):
         raise UnscorableError("PESQ found no speech")
-    return score
-
-
-def stoi(clean: Floats, estimate: Floats, rate: int, *, extended: bool) -> float:
-    import pystoi
-
-    too_short = UnscorableError("STOI needs 0.4 s of speech or more")
-    if len(clean) < 0.4 * rate:
-        raise too_short
-    with warnings.catch_warnings(action="ignore"):
-        score = float(pystoi.stoi(clean, estimate, rate, extended))
-    if score == 1e-5:  # pystoi's way of saying so.
-        raise too_short
     return score
