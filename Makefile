@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+PEERS := $(VENV)/peers
+DATA ?= examples
 
-.PHONY: install demo serve test test-slow lint lock
+.PHONY: install demo serve test test-slow lint bench lock
 
 install: $(READY)
 
@@ -29,6 +31,15 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+$(PEERS)/.ready: benchmarks/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --requirement $<
+	touch $@
+
+# A variable that picks OpenBLAS's kernel could slow the peers.
+bench: $(READY) $(PEERS)/.ready
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.ratios $(DATA) $(PEERS)/bin/python
 
 # Pin what the environment holds now. A local version such as +cpu is left to the index.
 lock:

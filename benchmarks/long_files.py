@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import UNHISS, noisy_speech, report, run
+from benchmarks.measuring import noisy_speech, report, run
+from tests.support.processes import UNHISS
 from tests.support.signals import ffmpeg, hiss, write
 
 

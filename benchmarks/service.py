@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import unhiss
-from benchmarks.measuring import UNHISS, noisy_speech, report, run
-from tests.support.processes import Postgres, Redis, descendants, wait_for
+from benchmarks.measuring import noisy_speech, report, run
+from tests.support.processes import UNHISS, Postgres, Redis, descendants, wait_for
 from tests.support.service import Caller, Service, zip_of
 from tests.support.signals import wav_bytes
 from unhiss.process import limit_threads
