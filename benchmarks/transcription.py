@@ -37,4 +37,4 @@ def main(folder: Path, limits: list[float]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), list(map(float, sys.argv[2:])) or [0, 6, 12, 200])
+    main(Path(sys.argv[1]), list(map(float, sys.argv[2:])) or [0, 3, 6, 12, 200])

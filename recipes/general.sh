@@ -9,7 +9,13 @@ train() {
   [ -e "$model" ] || unhiss train "$1" --speech "$data/speech" --noise "$data/noise" -o "$model" "${@:3}"
 }
 
+go_on() {
+  train masknet "round-$1" --from "$out/round-$(($1 - 1)).safetensors" --seed "$1" --set variety=0.95 "${@:2}"
+}
+
 train masknet round-1 --set steps=4064
-train masknet general --from "$out/round-1.safetensors" --seed 2 \
-  --set steps=4664 --set learning_rate=0.0016 --set variety=0.95 --set batch_size=6
+go_on 2 --set steps=4664 --set learning_rate=0.0016 --set batch_size=6
+go_on 3 --set steps=4908 --set learning_rate=0.0015 --set batch_size=8
+go_on 4 --set steps=4541 --set learning_rate=0.0014 --set batch_size=8 --set 'snr_db=[-7,20]'
+python "$(dirname "$0")/average.py" "$out"/{general,round-3,round-4}.safetensors
 train gmm-nmf general-nmf --set training_frames=60000

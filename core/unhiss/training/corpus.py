@@ -1,6 +1,7 @@
 """Training audio, decoded once to a scratch file, so that any stretch can be read quickly in flat memory."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,6 +38,8 @@ class Recording:
     """Of the whole file's samples."""
     offset: int = 0
     """Where this part begins in its file."""
+    top_hz: float = math.inf
+    """Half the rate of its file."""
 
     def part(self, start: int, stop: int) -> Self:
         return replace(self, start=self.start + start, offset=self.offset + start, length=stop - start)
@@ -141,7 +144,7 @@ def append_recording(store: IO[bytes], name: str, blocks: Iterable[Samples], rat
         raise InputError(f"the recording is shorter than {_SHORTEST_SECONDS} s")
     if energy < 1e-20 * length:
         raise InputError("the recording is silent")
-    return Recording(name, start, length, (energy / sounding) ** 0.5, digest=digest.digest())
+    return Recording(name, start, length, (energy / sounding) ** 0.5, digest=digest.digest(), top_hz=rate / 2)
 
 
 def load_corpus(sources: Iterable[Source], store: IO[bytes], rate: int, kind: str, limits: Limits) -> Corpus:

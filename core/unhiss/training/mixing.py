@@ -32,9 +32,11 @@ def noise_excerpt(noise: Corpus, length: int, rng: np.random.Generator, recordin
 def fixed_mixtures(
     material: Material, count: int, seconds: float, snrs_db: Sequence[float] = (0, 5, 10)
 ) -> Iterator[tuple[Floats, Floats]]:
-    """(clean, noisy) pairs that are the same on every call, and go round all the noises."""
+    """(clean, noisy) pairs that are the same on every call, and spread over all the noises."""
     rng, speech = np.random.default_rng(0), material.speech
-    for snr_db, recording in islice(zip(cycle(snrs_db), cycle(material.noise.recordings)), count):
+    noises = material.noise.recordings
+    spread = noises if len(noises) <= count else [noises[number * len(noises) // count] for number in range(count)]
+    for snr_db, recording in islice(zip(cycle(snrs_db), cycle(spread)), count):
         clean = speech.excerpt(speech.pick(rng), round(seconds * speech.rate), rng)
         if clean.any():
             yield clean, clean + at_snr(noise_excerpt(material.noise, len(clean), rng, recording), clean, snr_db)

@@ -26,6 +26,7 @@ from unhiss.training.mixing import noise_excerpt
 from unhiss.training.run import Material
 
 _LOWEST_VOICE_HZ = 50  # What a clean recording has below this is rumble, and no target.
+_SAME_BAND_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,11 @@ class SceneMaker:
     def _plain(self, rng: Generator) -> Scene:
         """The user's noise as it is."""
         speech = self._spectrum(self._voice(self._length, rng)) * tone_curve(self._hz, rng, 1.5) * self._high_pass
-        noise = _at_unit_power(self._spectrum(noise_excerpt(self._noise, self._length, rng)))
+        recording = self._noise.pick(rng)
+        noise = _at_unit_power(self._spectrum(noise_excerpt(self._noise, self._length, rng, recording)))
+        # Where the noise was recorded, speech has no more band either. Above it, speech would give itself away.
+        if recording.top_hz < self._rate / 2 and rng.random() < _SAME_BAND_SHARE:
+            speech *= self._hz < recording.top_hz
         return Scene(_at_unit_power(speech), noise * decibels(-rng.uniform(*self._settings.snr_db)))
 
     def _varied(self, rng: Generator) -> Scene:
