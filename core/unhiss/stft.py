@@ -22,7 +22,7 @@ def frame_size(seconds: float, rate: int) -> int:
 
 
 @cache
-def _windows(size: int, window: Window) -> tuple[Floats, Floats]:
+def windows(size: int, window: Window) -> tuple[Floats, Floats]:
     """Analysis and synthesis windows, whose product overlaps and adds to one."""
     sine = np.sin(np.pi * np.arange(size) / size).astype(np.float32)
     analysis, synthesis = (sine, sine) if window == "sqrt-hann" else (sine**2, np.ones_like(sine))
@@ -37,7 +37,7 @@ def stft(signal: Floats, size: int, window: Window = "sqrt-hann") -> Spectrum:
     padded = np.zeros((*signal.shape[:-1], (-(-length // hop) + 2) * hop), np.float32)
     padded[..., hop : hop + length] = signal
     frames = sliding_window_view(padded, size, axis=-1)[..., ::hop, :]
-    spectrum: Spectrum = scipy.fft.rfft(frames * _windows(size, window)[0], overwrite_x=True)
+    spectrum: Spectrum = scipy.fft.rfft(frames * windows(size, window)[0], overwrite_x=True)
     return spectrum
 
 
@@ -45,6 +45,6 @@ def istft(spectrum: Spectrum, length: int, window: Window = "sqrt-hann") -> Floa
     """The inverse of `stft`, with no delay: (..., frames, bins) to (..., length)."""
     hop = spectrum.shape[-1] - 1
     frames = scipy.fft.irfft(spectrum)
-    frames *= _windows(2 * hop, window)[1]
+    frames *= windows(2 * hop, window)[1]
     signal: Floats = (frames[..., :-1, hop:] + frames[..., 1:, :hop]).reshape(*spectrum.shape[:-2], -1)
     return signal[..., :length]

@@ -36,11 +36,19 @@ def tone_curve(hz: Floats, rng: Generator, depth_db: float, tilt_db: float = 0) 
     return gains
 
 
-def filtered(signal: Floats, rate: int, rng: Generator, depth_db: float, tilt_db: float = 0) -> Floats:
-    spectrum = scipy.fft.rfft(signal)
-    spectrum *= tone_curve(np.linspace(0, rate / 2, len(spectrum), dtype=np.float32), rng, depth_db, tilt_db)
-    result: Floats = scipy.fft.irfft(spectrum, len(signal))
+def frequencies(length: int, rate: int) -> Floats:
+    """Of the bins of a whole signal's transform."""
+    return np.linspace(0, rate / 2, length // 2 + 1, dtype=np.float32)
+
+
+def shaped(signal: Floats, gains: Floats) -> Floats:
+    """With a gain at each of its `frequencies`."""
+    result: Floats = scipy.fft.irfft(scipy.fft.rfft(signal) * gains, len(signal))
     return result
+
+
+def filtered(signal: Floats, rate: int, rng: Generator, depth_db: float, tilt_db: float = 0) -> Floats:
+    return shaped(signal, tone_curve(frequencies(len(signal), rate), rng, depth_db, tilt_db))
 
 
 def in_room(signal: Floats, rate: int, rng: Generator, decay_seconds: float, direct_db: float) -> Floats:

@@ -16,8 +16,10 @@ from unhiss.training.effects import (
     decibels,
     faded,
     filtered,
+    frequencies,
     in_room,
     log_uniform,
+    shaped,
     tone_curve,
     unit,
     wandering,
@@ -42,13 +44,18 @@ def _at_unit_power(spectrum: Spectrum) -> Spectrum:
     return spectrum * np.float32((np.einsum("ij,ij->", parts, parts) / len(spectrum) + TINY) ** -0.5)
 
 
+def _high_pass(hz: Floats, corner_hz: float = _LOWEST_VOICE_HZ, order: float = 6) -> Floats:
+    rising: Floats = (hz / np.float32(corner_hz)) ** np.float32(order)
+    return rising / (1 + rising)
+
+
 class SceneMaker:
     def __init__(self, material: Material, settings: NeuralSettings, stft_size: int) -> None:
         self._speech, self._noise, self._settings, self._size = material.speech, material.noise, settings, stft_size
         self._rate = material.speech.rate
         self._length = scipy.fft.next_fast_len(round(settings.crop_seconds * self._rate), real=True)
         self._hz = np.linspace(0, self._rate / 2, stft_size // 2 + 1, dtype=np.float32)
-        self._high_pass = (1 - 1 / (1 + (self._hz / _LOWEST_VOICE_HZ) ** 6)).astype(np.float32)
+        self._fine_hz = frequencies(self._length, self._rate)
 
     def make(self, rng: Generator) -> Scene:
         return self._varied(rng) if rng.random() < self._settings.variety else self._plain(rng)
@@ -58,7 +65,7 @@ class SceneMaker:
 
     def _plain(self, rng: Generator) -> Scene:
         """The user's noise as it is."""
-        speech = self._spectrum(self._voice(self._length, rng)) * tone_curve(self._hz, rng, 1.5) * self._high_pass
+        speech = self._spectrum(self._voice(self._length, rng)) * tone_curve(self._hz, rng, 1.5) * _high_pass(self._hz)
         recording = self._noise.pick(rng)
         noise = _at_unit_power(self._spectrum(noise_excerpt(self._noise, self._length, rng, recording)))
         # Where the noise was recorded, speech has no more band either. Above it, speech would give itself away.
@@ -68,22 +75,32 @@ class SceneMaker:
 
     def _varied(self, rng: Generator) -> Scene:
         talk, turn_db = self._talk(rng)
-        microphone = tone_curve(self._hz, rng, rng.uniform(0, 4), rng.normal(-0.3, 1.0))
-        speech = _at_unit_power(self._spectrum(talk) * (microphone * self._high_pass))
+        microphone = tone_curve(self._fine_hz, rng, rng.uniform(0, 4), rng.normal(-0.3, 1.0))
+        speech = unit(shaped(talk, microphone * _high_pass(self._fine_hz)))
 
         snr_db, luck = rng.uniform(*self._settings.snr_db), rng.random()
-        if luck < 0.16:  # Good recordings must come through unharmed.
-            snr_db = rng.uniform(20, 40) if luck < 0.1 else 100
+        if luck < 0.22:  # Good recordings must come through unharmed.
+            snr_db = rng.uniform(20, 35) if luck < 0.1 else 100
         noise = self._soundscape(rng) * decibels(-snr_db - 0.8 * turn_db)
         if luck > 0.98:
             speech *= 0
-
         if rng.random() < 0.22:
-            band = self._narrow_band(rng)
-            speech, noise = speech * band, noise * band
-            if rng.random() < 0.5:  # What rounding leaves in the empty band.
-                noise += self._spectrum(rng.standard_normal(self._length, np.float32)) * decibels(rng.uniform(-80, -50))
-        return Scene(speech, noise)
+            return self._in_narrow_band(speech, noise, rng)
+        return Scene(self._spectrum(speech), self._spectrum(noise))
+
+    def _in_narrow_band(self, speech: Floats, noise: Floats, rng: Generator) -> Scene:
+        """Mostly the telephone's. The samples are filtered, since real frames leak into the empty band."""
+        hz, telephone = self._fine_hz, rng.random() < 0.8
+        top = rng.uniform(3300, 4000) if telephone else rng.uniform(4000, 7800)
+        band = np.clip((top - hz) / rng.uniform(60, 400), 0, 1)
+        if telephone and rng.random() < 0.7:
+            band *= _high_pass(hz, rng.uniform(150, 350), rng.uniform(3, 14))
+        speech, noise = shaped(speech, band), shaped(noise, band)
+        if rng.random() < 0.4:  # What rounding leaves in the empty band.
+            noise += rng.standard_normal(self._length, np.float32) * decibels(rng.uniform(-80, -50))
+        # A recording at a lower rate has no upper bins at all.
+        present = self._hz <= (np.inf if rng.random() < 0.4 else 4000 if telephone else top)
+        return Scene(self._spectrum(speech) * present, self._spectrum(noise) * present)
 
     def _voice(self, length: int, rng: Generator) -> Floats:
         speed = log_uniform(rng, 0.87, 1.17)
@@ -109,7 +126,7 @@ class SceneMaker:
             talk = in_room(talk, rate, rng, rng.uniform(0.1, 0.5), rng.uniform(4, 20))
         return talk, turn_db
 
-    def _soundscape(self, rng: Generator) -> Spectrum:
+    def _soundscape(self, rng: Generator) -> Floats:
         makers = (self._recorded, self._babble, *(getattr(synthesis, name) for name in _GENERATED))
         chances = (0.38, 0.24, *_GENERATED.values())
         total = np.zeros(self._length, np.float32)
@@ -120,7 +137,7 @@ class SceneMaker:
             total += unit(synthesis.coloured(self._length, self._rate, rng)) * decibels(rng.uniform(-30, -8))
         if rng.random() < 0.3:
             total += unit(synthesis.rumble(self._length, self._rate, rng)) * decibels(rng.uniform(-10, 10))
-        return _at_unit_power(self._spectrum(total))
+        return unit(total)
 
     def _recorded(self, length: int, rate: int, rng: Generator) -> Floats:
         speed = log_uniform(rng, 0.6, 1.5)
@@ -139,14 +156,5 @@ class SceneMaker:
             crowd = in_room(crowd, rate, rng, rng.uniform(0.3, 1.5), rng.uniform(-15, 0))
         return filtered(crowd, rate, rng, 3, rng.normal(-0.7, 1.3)) * wandering(length, rate, rng, 1, 1.5)
 
-    def _narrow_band(self, rng: Generator) -> Floats:
-        """Mostly the telephone's."""
-        telephone = rng.random() < 0.75
-        top = rng.uniform(3300, 4000) if telephone else rng.uniform(4000, 7800)
-        band = np.clip((top - self._hz) / rng.uniform(60, 400), 0, 1)
-        if telephone and rng.random() < 0.6:
-            band *= 1 - 1 / (1 + (self._hz / rng.uniform(150, 330)) ** rng.uniform(3, 10))
-        return band.astype(np.float32)
 
-
-_GENERATED = {"coloured": 0.13, "impacts": 0.15, "hum": 0.05, "music": 0.05}
+_GENERATED = {"coloured": 0.12, "impacts": 0.13, "hum": 0.04, "music": 0.05, "chirps": 0.04}

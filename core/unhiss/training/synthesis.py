@@ -5,22 +5,20 @@ import scipy.fft
 from numpy.random import Generator
 
 from unhiss.arrays import Floats
-from unhiss.training.effects import filtered, in_room, log_uniform, tone_curve, wandering
+from unhiss.training.effects import filtered, frequencies, in_room, log_uniform, tone_curve, wandering
 
 
-def _shaped(length: int, rng: Generator, gains: Floats) -> Floats:
+def _noise_with(length: int, rng: Generator, gains: Floats) -> Floats:
     white = rng.standard_normal(2 * len(gains), np.float32).view(np.complex64)
     noise: Floats = scipy.fft.irfft(white * gains, length)
     return noise
 
 
-def _frequencies(length: int, rate: int) -> Floats:
-    return np.linspace(0, rate / 2, length // 2 + 1, dtype=np.float32)
-
-
 def coloured(length: int, rate: int, rng: Generator) -> Floats:
     """Hiss, fans and traffic."""
-    noise = _shaped(length, rng, tone_curve(_frequencies(length, rate), rng, rng.uniform(0, 6), rng.uniform(-8, 1.5)))
+    noise = _noise_with(
+        length, rng, tone_curve(frequencies(length, rate), rng, rng.uniform(0, 6), rng.uniform(-8, 1.5))
+    )
     if rng.random() < 0.5:
         noise *= wandering(length, rate, rng, log_uniform(rng, 0.3, 12), rng.uniform(1, 6))
     return noise
@@ -28,8 +26,8 @@ def coloured(length: int, rate: int, rng: Generator) -> Floats:
 
 def rumble(length: int, rate: int, rng: Generator) -> Floats:
     """Engines, wind and handling."""
-    gains = 1 / (1 + (_frequencies(length, rate) / log_uniform(rng, 12, 160)) ** np.float32(rng.uniform(1.5, 4)))
-    return _shaped(length, rng, gains) * wandering(length, rate, rng, 2, rng.uniform(0, 6))
+    gains = 1 / (1 + (frequencies(length, rate) / log_uniform(rng, 12, 160)) ** np.float32(rng.uniform(1.5, 4)))
+    return _noise_with(length, rng, gains) * wandering(length, rate, rng, 2, rng.uniform(0, 6))
 
 
 def _harmonics(phase: Floats, count: int, rng: Generator, roughness_db: float) -> Floats:
@@ -82,3 +80,13 @@ def music(length: int, rate: int, rng: Generator) -> Floats:
             note = envelope * _harmonics(time * pitch, int(min(20, 0.45 * rate / pitch)), rng, 4)
             noise[max(0, start) : start + len(note)] += note[max(0, -start) : length - start]
     return in_room(noise, rate, rng, rng.uniform(0.3, 1.2), rng.uniform(-8, 8))
+
+
+def chirps(length: int, rate: int, rng: Generator) -> Floats:
+    """Birds, squeaks, beeps and sirens: pitches above a speaking voice's that glide and stop."""
+    pitch, pace = log_uniform(rng, 600, 0.35 * rate), log_uniform(rng, 1, 40)
+    glide = wandering(length, rate, rng, pace, rng.choice([0, 0.5, 2]))
+    count = int(log_uniform(rng, 0.1, 1) * 0.4 * rate / pitch)
+    tone = _harmonics(np.cumsum(glide, dtype=np.float64) * (pitch / rate), count, rng, 8)
+    tone *= wandering(length, rate, rng, pace, 8) * wandering(length, rate, rng, 2, 10)
+    return in_room(tone, rate, rng, rng.uniform(0.1, 1), rng.uniform(-5, 15))

@@ -4,25 +4,22 @@ import copy
 import hashlib
 import math
 import time
-from collections.abc import Callable
-from itertools import count
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from statistics import fmean
 from typing import TypeVar
 
-import numpy as np
 import torch
 
-from unhiss.audio.blocks import map_on_threads
 from unhiss.errors import UnhissError
+from unhiss.methods.neural.batches import Batches, Gradient
 from unhiss.methods.neural.checkpoint import Checkpoint, Position, read_checkpoint
 from unhiss.methods.neural.network import Batch, Network
 from unhiss.methods.neural.optimiser import Optimiser
 from unhiss.methods.neural.settings import NeuralSettings
 from unhiss.methods.torch_runtime import explaining_memory, no_denormals, pick_device
 from unhiss.models.file import Model
-from unhiss.process import available_cores
-from unhiss.training.run import Material, TrainingProgress, TrainingRun
-from unhiss.training.scenes import SceneMaker
+from unhiss.training.run import TrainingProgress, TrainingRun
 
 DEFAULT_MINUTES = 10
 _WARM_UP_SHARE, _MOST_WARM_UP_STEPS = 0.05, 100
@@ -37,19 +34,6 @@ _BAD_STEPS_ALLOWED = 5
 _MEMORY_ADVICE = "lower batch_size or crop_seconds, or make the network smaller"
 
 Built = TypeVar("Built", bound=Network)
-
-
-class Batches:
-    """Each batch follows from the seed and its number alone, so a resumed run sees what a whole one would."""
-
-    def __init__(self, network: Network, material: Material, settings: NeuralSettings, size: int, seed: int) -> None:
-        self._network, self._scenes = network, SceneMaker(material, settings, size)
-        self._count, self._seed = settings.batch_size, seed
-
-    def make(self, number: int) -> Batch:
-        rng = np.random.default_rng([self._seed, number])
-        examples = [self._network.example(self._scenes.make(rng)) for _ in range(self._count)]
-        return {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
 
 
 def _learning_rate(peak: float, step: int, fraction: float) -> float:
@@ -94,13 +78,11 @@ class _Training:
             1, max(self._position.step / (steps or math.inf), self._position.seconds / 60 / (minutes or math.inf))
         )
 
-    def _on_device(self, batch: Batch) -> Batch:
-        return {name: tensor.to(self._network.device, non_blocking=True) for name, tensor in batch.items()}
-
-    def _step(self, batch: Batch) -> float:
-        self._network.zero_grad()
-        loss = self._network.loss(self._on_device(batch))
-        loss.backward()
+    def _step(self, gradient: Gradient) -> float:
+        loss, *slopes = gradient
+        for weight, slope in zip(self._network.parameters(), slopes, strict=True):
+            # The fused optimiser needs it laid out in memory as its parameter is.
+            weight.grad = slope if slope.stride() == weight.stride() else torch.empty_like(weight).copy_(slope)
         if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 3.0).isfinite():
             return math.nan
         step = self._position.step
@@ -113,21 +95,24 @@ class _Training:
     def _validate(self) -> float | None:
         """Keep the averaged weights if they are the best so far, or if there is nothing to judge them by."""
         with torch.no_grad():
-            losses = [self._average.loss(self._on_device(batch)).item() for batch in self._held_out]
+            losses = [self._average.loss_of(batch).item() for batch in self._held_out]
         loss, best = fmean(losses) if losses else None, self._position.best_loss
         if loss is None or (math.isfinite(loss) and (best is None or loss <= best)):
             self._position.best_loss, self._best = loss, copy.deepcopy(self._average.state_dict())
         return loss
 
     def run(self, spent_seconds: float) -> None:
+        with closing(self._batches.gradients(self._position.step)) as gradients:
+            self._descend(gradients, spent_seconds)
+        self._network.load_state_dict(self._best)
+
+    def _descend(self, gradients: Iterable[Gradient], spent_seconds: float) -> None:
         position, recent, bad_steps = self._position, list[float](), 0
         origin = time.monotonic() - (position.seconds or spent_seconds)
         saved_at = validated_at = position.seconds
         validated_fraction = self._fraction
-        # A GPU outruns one core's mixing. On a CPU the cores are busy already.
-        mixers = available_cores() if self._network.device.type == "cuda" else 1
-        for batch in map_on_threads(self._batches.make, count(position.step), mixers):
-            loss = self._step(batch)
+        for gradient in gradients:
+            loss = self._step(gradient)
             bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
             if bad_steps >= _BAD_STEPS_ALLOWED or (bad_steps and not position.step):
                 raise UnhissError(f"training diverged at step {position.step}; lower learning_rate")
@@ -146,7 +131,6 @@ class _Training:
             self._run.report(TrainingProgress("training", fraction, position.step, mean_loss, validation_loss, saved))
             if fraction == 1:
                 break
-        self._network.load_state_dict(self._best)
 
 
 def _fingerprint(run: TrainingRun, blank: Model) -> str:

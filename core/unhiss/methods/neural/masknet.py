@@ -88,7 +88,7 @@ class Masknet(Network):
         channels, bands = settings.channels, len(band_weights(bins))
         self._settings, self._radius = settings, round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
         self.register_buffer("to_bins", torch.tensor(band_weights(bins)), persistent=False)
-        self.hearing = losses.Hearing(bins, rate, settings.frame_ms / 2000)
+        self.perceptual = losses.Perceptual(bins, rate, settings.frame_ms / 2000)
         pink = 1 / (np.linspace(0, rate / 2, bins, dtype=np.float32) + _FLOOR_CORNER_HZ)
         self._floor = np.sqrt(pink / pink.sum()) * decibels(-settings.floor_db)
 
@@ -145,18 +145,20 @@ class Masknet(Network):
         noisy = scene.speech + scene.noise
         magnitude, clean = np.abs(noisy), np.abs(scene.speech)
         cosine = losses.phase_cosine(noisy, scene.speech)
-        return {"inputs": self.inputs(magnitude), "noisy": magnitude, "clean": clean, "cosine": cosine}
+        spectra = np.stack([noisy, scene.speech]).view(np.float32)
+        return {"inputs": self.inputs(magnitude), "noisy": magnitude, "clean": clean, "cosine": cosine, "both": spectra}
 
     def loss(self, batch: Batch) -> Tensor:
         noisy, clean, cosine = batch["noisy"], batch["clean"], batch["cosine"]
         log_gain = logsigmoid(self(batch["inputs"]))
-        estimate = log_gain.exp() * noisy
+        gain, (noisy_spectrum, clean_spectrum) = log_gain.exp(), batch["both"].view(torch.complex64).unbind(1)
 
         def compressed(magnitude: Tensor) -> Tensor:
             return torch.log(magnitude * self.bins**0.5 + 1e-12).mul_(losses.COMPRESSION).exp_()
 
         softly = (losses.COMPRESSION * log_gain).exp() * compressed(noisy)
-        heard: Tensor = self.hearing(estimate, clean, cosine)
+        played = (losses.played_power(each, self._settings.window) for each in (gain * noisy_spectrum, clean_spectrum))
+        heard: Tensor = self.perceptual(losses.snr_shortfall(gain * noisy, clean, cosine), *played)
         return (
             12 * losses.compressed_error(softly, compressed(clean), cosine) + self._settings.perceptual_weight * heard
         )

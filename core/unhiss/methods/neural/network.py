@@ -30,7 +30,8 @@ class Network(nn.Module, ABC):
         """The inputs and targets of one scene. Stacked, these make a batch."""
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Tensor: ...
+    def loss(self, batch: Batch) -> Tensor:
+        """A mean over the examples, so that a batch can be worked on in parts."""
 
     @abstractmethod
     def inputs(self, magnitude: Floats) -> Floats:
@@ -43,6 +44,10 @@ class Network(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def loss_of(self, batch: Batch) -> Tensor:
+        """Of a batch that is still in the processor's memory."""
+        return self.loss({name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()})
 
     def reduced_precision(self) -> AbstractContextManager[None]:
         wanted = self._precision == "auto" and has_bfloat16(self.device)

@@ -15,7 +15,7 @@ from unhiss.level import TINY, local_level
 from unhiss.methods.interface import Device, Shapes
 from unhiss.methods.neural.features import SURROUNDINGS_SECONDS, live_mean
 from unhiss.methods.neural.loop import seeded, train_network
-from unhiss.methods.neural.losses import Hearing, phase_cosine
+from unhiss.methods.neural.losses import Perceptual, phase_cosine, snr_shortfall
 from unhiss.methods.neural.network import Batch, Network
 from unhiss.methods.neural.settings import DnnSettings, NmfDnnSettings, PlDnnSettings
 from unhiss.methods.nmf.kl import factorise, find_activations
@@ -91,7 +91,7 @@ class Progressive(Network):
         self._settings, self._radius = settings, round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
         self.context_seconds = SURROUNDINGS_SECONDS + (sum(settings.context_spans) + 2) * settings.frame_ms / 2000
         with torch.device("cpu"):
-            self.hearing = Hearing(bins, rate, _FRAME_STRIDE * settings.frame_ms / 2000)
+            self.perceptual = Perceptual(bins, rate, _FRAME_STRIDE * settings.frame_ms / 2000)
         self._snrs_db: tuple[float, ...] = ()
         self._weights: tuple[float, ...] = (1.0,)
         if isinstance(settings, PlDnnSettings):
@@ -179,7 +179,9 @@ class Progressive(Network):
             rebuilt = terms.pop() + error(noise, batch["noise"])
             terms.append(_REBUILT_WEIGHT * rebuilt + self._weights[-1] * error(speech, targets[-1]))
         if weight := self._settings.perceptual_weight:
-            terms.append(weight * self.hearing(speech * batch["scale"], targets[-1] * batch["scale"], batch["cosine"]))
+            estimate, clean = speech * batch["scale"], targets[-1] * batch["scale"]
+            shortfall = snr_shortfall(estimate, clean, batch["cosine"])
+            terms.append(weight * self.perceptual(shortfall, estimate.square(), clean.square()))
         return torch.stack(terms).sum()
 
     def learn_bases(self, run: TrainingRun) -> None:

@@ -1,0 +1,68 @@
+"""Making batches, and finding their gradients with every core busy."""
+
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unhiss.audio.blocks import map_on_threads
+from unhiss.methods.neural.network import Batch, Network
+from unhiss.methods.neural.settings import NeuralSettings
+from unhiss.methods.torch_runtime import no_denormals
+from unhiss.process import available_cores
+from unhiss.training.run import Material
+from unhiss.training.scenes import SceneMaker
+
+Gradient = tuple[Tensor, ...]
+"""The loss, and then its gradient for each of the network's parameters."""
+
+
+class Batches:
+    """Each example follows from the seed and its place alone, so a resumed run sees what a whole one would."""
+
+    def __init__(self, network: Network, material: Material, settings: NeuralSettings, size: int, seed: int) -> None:
+        self._network, self._scenes = network, SceneMaker(material, settings, size)
+        self._rows, self._seed = range(settings.batch_size), seed
+
+    def make(self, number: int, rows: range | None = None) -> Batch:
+        generators = (np.random.default_rng([self._seed, number, row]) for row in rows or self._rows)
+        examples = [self._network.example(self._scenes.make(rng)) for rng in generators]
+        return {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
+
+    def gradients(self, first: int) -> Generator[Gradient, None, None]:
+        """Of each batch from `first` on, at the weights that the network has when it is asked for."""
+        if self._network.device.type == "cuda":  # A GPU outruns one core's mixing.
+            yield from map(self._gradient, map_on_threads(self.make, count(first), available_cores()))
+        else:
+            yield from self._side_by_side(first)
+
+    def _gradient(self, batch: Batch, share: float = 1) -> Gradient:
+        loss = share * self._network.loss_of(batch)
+        return loss.detach(), *torch.autograd.grad(loss, list(self._network.parameters()))
+
+    def _side_by_side(self, first: int) -> Iterator[Gradient]:
+        """Threads that each take some examples from mixing to gradient do better than threads within each operation."""
+        threads = torch.get_num_threads()
+        ways = min(threads, len(self._rows))
+
+        def of_part(number: int, part: int) -> Gradient:
+            rows = self._rows[part::ways]
+            with no_denormals():
+                return self._gradient(self.make(number, rows), len(rows) / len(self._rows))
+
+        try:
+            with ThreadPoolExecutor(ways, initializer=_take_threads, initargs=(threads // ways,)) as pool:
+                for number in count(first):
+                    parts = pool.map(partial(of_part, number), range(ways))
+                    yield tuple(sum(others, one) for one, *others in zip(*parts, strict=True))
+        finally:
+            torch.set_num_threads(threads)  # New threads start with whatever was set last.
+
+
+def _take_threads(threads: int) -> None:
+    torch.get_num_threads()  # A thread's first call resets it to the process's number.
+    torch.set_num_threads(threads)
