@@ -84,7 +84,7 @@ class SceneMaker:
         noise = self._soundscape(rng) * decibels(-snr_db - 0.8 * turn_db)
         if luck > 0.98:
             speech *= 0
-        if rng.random() < 0.22:
+        if rng.random() < 0.25:
             return self._in_narrow_band(speech, noise, rng)
         return Scene(self._spectrum(speech), self._spectrum(noise))
 

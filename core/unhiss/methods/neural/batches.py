@@ -1,12 +1,12 @@
 """Making batches, and finding their gradients with every core busy."""
 
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from unhiss.audio.blocks import map_on_threads
@@ -35,30 +35,35 @@ class Batches:
 
     def gradients(self, first: int) -> Generator[Gradient, None, None]:
         """Of each batch from `first` on, at the weights that the network has when it is asked for."""
-        if self._network.device.type == "cuda":  # A GPU outruns one core's mixing.
-            yield from map(self._gradient, map_on_threads(self.make, count(first), available_cores()))
-        else:
-            yield from self._side_by_side(first)
+        # The mixing threads fill the cores already, and numpy's own would spin beside them.
+        with threadpool_limits(1, "blas"):
+            if self._network.device.type == "cuda":  # A GPU outruns one core's mixing.
+                yield from map(self._gradient, map_on_threads(self.make, count(first), available_cores()))
+            else:
+                yield from self._side_by_side(first)
 
     def _gradient(self, batch: Batch, share: float = 1) -> Gradient:
         loss = share * self._network.loss_of(batch)
         return loss.detach(), *torch.autograd.grad(loss, list(self._network.parameters()))
 
     def _side_by_side(self, first: int) -> Iterator[Gradient]:
-        """Threads that each take some examples from mixing to gradient do better than threads within each operation."""
+        """Threads that each take some of the examples do better than threads within each operation."""
         threads = torch.get_num_threads()
         ways = min(threads, len(self._rows))
+        parts = [self._rows[start::ways] for start in range(ways)]
 
-        def of_part(number: int, part: int) -> Gradient:
-            rows = self._rows[part::ways]
+        def of_part(batch: Future[Batch], rows: range) -> Gradient:
             with no_denormals():
-                return self._gradient(self.make(number, rows), len(rows) / len(self._rows))
+                return self._gradient(batch.result(), len(rows) / len(self._rows))
 
         try:
             with ThreadPoolExecutor(ways, initializer=_take_threads, initargs=(threads // ways,)) as pool:
-                for number in count(first):
-                    parts = pool.map(partial(of_part, number), range(ways))
-                    yield tuple(sum(others, one) for one, *others in zip(*parts, strict=True))
+                made = [pool.submit(self.make, first, rows) for rows in parts]
+                for following in count(first + 1):
+                    found = pool.map(of_part, made, parts)
+                    # Mixing needs no weights, so it fills the wait for the slowest part and for the optimiser.
+                    made = [pool.submit(self.make, following, rows) for rows in parts]
+                    yield tuple(sum(others, one) for one, *others in zip(*found, strict=True))
         finally:
             torch.set_num_threads(threads)  # New threads start with whatever was set last.
 

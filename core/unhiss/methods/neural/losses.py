@@ -57,4 +57,4 @@ class Perceptual(nn.Module):
 
     def forward(self, shortfall_db: Tensor, power: Tensor, clean_power: Tensor) -> Tensor:
         heard: Tensor = self.disturbance(power, clean_power) + 6 * self.envelopes(power, clean_power)
-        return 0.1 * shortfall_db + 2 * heard.mean()
+        return 0.35 * shortfall_db + 2 * heard.mean()
