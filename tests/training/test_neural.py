@@ -147,18 +147,6 @@ def test_threads_share_batches_and_get_what_each_would_alone(name):
     assert len(sizes) <= 2
 
 
-def test_masknet_leaves_a_floor_in_pauses():
-    noisy = np.r_[signals.speech(seconds=2), np.zeros(8_000, np.float32), signals.speech(seconds=2)]
-    noisy += signals.hiss(len(noisy), 0.002)
-
-    def pause_db(floor_db):
-        cleaned = unhiss.enhance_array(noisy, 16_000, model=unhiss.load_model().with_settings(floor_db=floor_db))
-        return decibels(cleaned[34_000:38_000]) - decibels(noisy)
-
-    assert pause_db(56) == pytest.approx(-56, abs=4)
-    assert pause_db(200) < pause_db(56) - 5
-
-
 def test_orthogonalising_keeps_directions_and_evens_out_their_sizes():
     matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, -1.5, 12)
     u, _, vh = torch.linalg.svd(matrix, full_matrices=False)

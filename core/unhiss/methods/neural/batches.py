@@ -56,8 +56,9 @@ class Batches:
             with no_denormals():
                 return self._gradient(batch.result(), len(rows) / len(self._rows))
 
+        torch.set_num_threads(threads // ways)  # For this thread too, whose helpers would wait for busy cores.
         try:
-            with ThreadPoolExecutor(ways, initializer=_take_threads, initargs=(threads // ways,)) as pool:
+            with ThreadPoolExecutor(ways) as pool:
                 made = [pool.submit(self.make, first, rows) for rows in parts]
                 for following in count(first + 1):
                     found = pool.map(of_part, made, parts)
@@ -65,9 +66,4 @@ class Batches:
                     made = [pool.submit(self.make, following, rows) for rows in parts]
                     yield tuple(sum(others, one) for one, *others in zip(*found, strict=True))
         finally:
-            torch.set_num_threads(threads)  # New threads start with whatever was set last.
-
-
-def _take_threads(threads: int) -> None:
-    torch.get_num_threads()  # A thread's first call resets it to the process's number.
-    torch.set_num_threads(threads)
+            torch.set_num_threads(threads)

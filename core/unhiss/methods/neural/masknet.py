@@ -12,7 +12,6 @@ from torch.nn.functional import conv2d, logsigmoid, relu
 from torch.nn.utils.rnn import pad_sequence
 
 from unhiss.arrays import Floats, Tensors
-from unhiss.level import local_level
 from unhiss.methods.interface import Device, Shapes
 from unhiss.methods.neural import losses
 from unhiss.methods.neural.features import FEATURES, SURROUNDINGS_SECONDS, band_weights, features
@@ -20,12 +19,10 @@ from unhiss.methods.neural.loop import seeded, train_network
 from unhiss.methods.neural.network import Batch, Network
 from unhiss.methods.neural.settings import MasknetSettings
 from unhiss.models.file import Model
-from unhiss.training.effects import decibels
 from unhiss.training.run import TrainingRun
 from unhiss.training.scenes import Scene
 
 _OUTER_CHANNELS = 24
-_FLOOR_CORNER_HZ = 190
 _FULL_BAND_DILATIONS = (1, 2, 4, 8, 16)
 
 
@@ -89,8 +86,6 @@ class Masknet(Network):
         self._settings, self._radius = settings, round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
         self.register_buffer("to_bins", torch.tensor(band_weights(bins)), persistent=False)
         self.perceptual = losses.Perceptual(bins, rate, settings.frame_ms / 2000)
-        pink = 1 / (np.linspace(0, rate / 2, bins, dtype=np.float32) + _FLOOR_CORNER_HZ)
-        self._floor = np.sqrt(pink / pink.sum()) * decibels(-settings.floor_db)
 
         self.enter = nn.Conv2d(2 * FEATURES, _OUTER_CHANNELS, 3, padding=1)
         self.down = nn.Conv2d(_OUTER_CHANNELS, channels, (1, 4), stride=(1, 2), padding=(0, 1), bias=False)
@@ -127,12 +122,6 @@ class Masknet(Network):
 
     def inputs(self, magnitude: Floats) -> Floats:
         return features(magnitude, self._radius)
-
-    def gain(self, magnitude: Floats) -> Floats:
-        """Never below the floor: clean recordings have one too, and pauses of dead silence sound like dropouts."""
-        floor = local_level(magnitude, self._radius) * self._floor[: magnitude.shape[1]]
-        gain: Floats = np.maximum(super().gain(magnitude), floor / np.maximum(magnitude, floor))
-        return gain
 
     def gains(self, inputs: list[Tensor]) -> list[Tensor]:
         if len(inputs) == 1:

@@ -35,7 +35,6 @@ class MasknetSettings(NeuralSettings):
 
     channels: int = Field(32, ge=8, le=256, multiple_of=8, description="Features of each of the 32 bands.")
     width: int = Field(128, ge=8, le=1024, multiple_of=8, description="Features of the full-band path.")
-    floor_db: float = Field(56, ge=20, le=200, description="Leave pink noise this far under the local level as it is.")
     perceptual_weight: float = Field(1, ge=0, le=10, description="Of the loss's terms after SNR, PESQ and STOI.")
 
 
