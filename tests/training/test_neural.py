@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import scipy.signal
 import torch
 
 import unhiss
@@ -145,6 +146,17 @@ def test_threads_share_batches_and_get_what_each_would_alone(name):
     for expected, found in zip(alone, map_on_threads(enhancer.gain, spectra, 5), strict=True):
         np.testing.assert_allclose(found, expected, atol=0.03 if network.has_bfloat16(enhancer.device) else 1e-4)
     assert len(sizes) <= 2
+
+
+@pytest.mark.parametrize("rate", [16_000, 48_000])
+def test_speech_that_fills_the_top_of_the_band_is_cleaned_like_speech_that_does_not(rate):
+    def below(hz, samples):
+        return np.fft.irfft(np.fft.rfft(samples) * (np.fft.rfftfreq(len(samples), 1 / rate) < hz), len(samples))
+
+    faster = signals.speech(rate * 5 // 2)  # At the rate below, its band reaches 9.6 kHz.
+    full = scipy.signal.resample(faster, round(len(faster) / 3))
+    results = [below(7_400, unhiss.enhance_array(each, rate)) for each in (full, below(7_800, full))]
+    assert signals.snr(*results) > 60
 
 
 def test_orthogonalising_keeps_directions_and_evens_out_their_sizes():

@@ -31,7 +31,7 @@ class Denoiser:
     def __init__(self, model: Model, rate: int, channels: int, options: EnhanceOptions, device: Device) -> None:
         self._enhancer, self._window, self._mode = _enhancer(model, device), model.settings.window, options.channels
         self._size = frame_size(model.frame_seconds, rate)
-        self._bins = min(self._size // 2 + 1, model.bins or self._size)
+        self._bins = min(self._size // 2 + 1, round(model.settings.BAND_SHARE * (model.bins or self._size)))
         self._rate, self.hop = rate, self._size // 2
         limit = options.max_attenuation
         self._share_removed = 1.0 if limit is None else 1 - 10 ** (-limit / 20)

@@ -32,6 +32,8 @@ class MethodSettings(Settings):
     """Settings that give weights their meaning. Training that starts from a model takes them from it."""
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {}
     """Other defaults for training that starts from a model."""
+    BAND_SHARE: ClassVar[float] = 1
+    """How much of a model's band it is shown when it cleans. The rest is treated as the band above it is."""
 
     frame_ms: float = Field(32, ge=8, le=128, description="Length of an STFT frame. Frames overlap by half.")
     window: Window = Field("sqrt-hann", description="hann analyses with a Hann window and adds frames up as they are.")

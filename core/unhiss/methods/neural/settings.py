@@ -32,6 +32,8 @@ class NeuralSettings(MethodSettings):
 class MasknetSettings(NeuralSettings):
     STRUCTURE = (*MethodSettings.STRUCTURE, "channels", "width")
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {"learning_rate": 0.0008, "variety": 0.15}
+    # Resampling empties the top of a corpus's band, so the network takes any sound there as a sign of noise.
+    BAND_SHARE = 0.95
 
     channels: int = Field(32, ge=8, le=256, multiple_of=8, description="Features of each of the 32 bands.")
     width: int = Field(128, ge=8, le=1024, multiple_of=8, description="Features of the full-band path.")
