@@ -41,10 +41,12 @@ class Outcome:
         return cls(source, error="not a recording", skipped=True) if clutter else None
 
     @classmethod
-    def of_error(cls, source: Source, error: InputError | OSError) -> Self:
+    def of_error(cls, source: Source, error: Exception) -> Self:
         if isinstance(error, InputError):
             return cls(source, error=str(error), skipped=source.is_stray(error))
-        return cls(source, error=f"{error.strerror} ({error.filename})" if error.filename else error.strerror)
+        if isinstance(error, OSError) and error.strerror:
+            return cls(source, error=f"{error.strerror} ({error.filename})" if error.filename else error.strerror)
+        return cls(source, error=f"unexpected {error!r}; this is a fault in unhiss, so please report it")
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Batch:
                 threads=threads,
                 progress=progress,
             )
-        except (InputError, OSError) as error:
+        except UsageError:
+            raise  # The call is wrong, for every file alike.
+        except Exception as error:  # Whatever one file provokes, the others go on.
             return Outcome.of_error(source, error)
         return Outcome(source, result)
 
