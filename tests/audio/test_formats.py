@@ -6,6 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import unhiss
 from tests.support import signals
@@ -117,6 +119,21 @@ def test_lossy_formats_keep_their_codec_and_timing(tmp_path, name, arguments, ra
     assert find_lag(before, after, rate) == 0
     assert snr(before[: len(after)], after[: len(before)]) > 10
     assert result.notes == []
+
+
+@given(
+    rate=st.sampled_from([8_000, 22_050, 32_000, 44_100, 48_000]),
+    kilobits=st.sampled_from([64, 112, 128, 160]),
+    length=st.integers(3_000, 90_000),
+)
+@example(rate=44_100, kilobits=128, length=66_282)
+@settings(max_examples=8)
+def test_mp3_keeps_its_exact_start_and_length(tmp_path_factory, rate, kilobits, length):
+    samples = stereo(rate, length / rate)
+    source = encoded(tmp_path_factory.mktemp("mp3"), "a.mp3", "-b:a", f"{kilobits}k", rate=rate, samples=samples)
+    before, after = decoded(source), decoded(clean(source).output)
+    assert len(after) == len(before)
+    assert snr(before, after) > 10
 
 
 @pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.m4a", "a.opus", "a.ogg"])

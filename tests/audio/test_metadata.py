@@ -96,6 +96,14 @@ def test_what_a_format_cannot_hold_is_reported(tmp_path, cover):
     assert result.notes == ["could not keep: chapters, cover art, tag mood"]
 
 
+@pytest.mark.parametrize(("name", "suffix"), [("a.flac", ".wav"), ("a.opus", ".opus"), ("a.mka", ".mka")])
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path, name, suffix):
+    latin = b"caf\xe9".decode(errors="surrogateescape")
+    result = clean(encoded(tmp_path, name, "-metadata", f"title={latin}", "-metadata", f"{latin}=1"), suffix=suffix)
+    assert b"caf\xe9" in result.output.read_bytes()
+    assert json.loads(result.model_dump_json())["notes"] == result.notes
+
+
 def test_broadcast_wav_chunks_survive_in_their_order(tmp_path):
     def chunk(name, body):
         return name + len(body).to_bytes(4, "little") + body + bytes(len(body) % 2)

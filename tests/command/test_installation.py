@@ -2,17 +2,18 @@
 
 import re
 import shutil
-import site
 import subprocess
 import sys
-import venv
-from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from tests.audio.test_formats import decoded
 from tests.support.processes import clean_environment, program
 from tests.support.service import Service
-from tests.support.signals import EXAMPLES, ROOT
+from tests.support.signals import EXAMPLES, ROOT, decibels, ffmpeg
+from unhiss.metrics.alignment import find_lag
+from unhiss.options import FormatName
 
 
 def copy_checkout(target):
@@ -41,33 +42,55 @@ def test_the_quick_start_runs_as_written(tmp_path):
     shutil.rmtree(checkout / ".venv")
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_command_and_the_service_work_when_installed_elsewhere(tmp_path, source):
-    checkout = copy_checkout(tmp_path / "checkout")
-    if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path / "dist", checkout], check=True)
-        (package,) = (tmp_path / "dist").glob("*.whl")
-    else:
-        for arguments in (
-            ["init", "-q"],
-            ["add", "."],
-            ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-qm."],
-        ):
-            subprocess.run(["git", *arguments], cwd=checkout, check=True)
-        package = f"git+{checkout.as_uri()}"
-    venv.create(tmp_path / "env", with_pip=True)
-    subprocess.run([tmp_path / "env/bin/pip", "install", "--no-deps", package], check=True)
-    shutil.rmtree(checkout)
-    # Borrow the dependencies. The .pth files among them, which point at the real checkout, are not read this way.
-    (next((tmp_path / "env/lib").glob("*/site-packages")) / "borrowed.pth").write_text(site.getsitepackages()[0])
+def as_wheel(checkout):
+    subprocess.run([sys.executable, "-m", "build", "--outdir", checkout.parent / "dist", checkout], check=True)
+    (wheel,) = (checkout.parent / "dist").glob("*.whl")
+    return wheel
 
-    where = [tmp_path / "env/bin/python", "-c", "import unhiss; print(unhiss.__file__)"]
-    assert Path(subprocess.check_output(where, cwd=tmp_path, text=True).strip()).is_relative_to(tmp_path)
-    command = [tmp_path / "env/bin/unhiss"]
-    subprocess.run([*command, "enhance", EXAMPLES / "noisy.flac", "-o", "out.flac"], cwd=tmp_path, check=True)
+
+def as_git_url(checkout):
+    for arguments in (["init", "-q"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-qm."]):
+        subprocess.run(["git", *arguments], cwd=checkout, check=True)
+    return f"git+{checkout.as_uri()}"
+
+
+@pytest.fixture
+def environment(tmp_path):
+    yield tmp_path / "env"
+    shutil.rmtree(tmp_path / "env", ignore_errors=True)  # pytest would keep it, and it is large.
+
+
+@pytest.mark.slow
+@pytest.mark.skipif('"torch' in (ROOT / "pyproject.toml").read_text().split("optional-dep")[0], reason="needs torch")
+@pytest.mark.parametrize(("python", "packaged"), [("3.11", as_wheel), ("3.13", as_git_url), ("3.14", as_wheel)])
+def test_an_install_with_no_pins_cleans_each_format_and_serves(tmp_path, environment, python, packaged):
+    """On the oldest and the newest Python that we support, with whatever the index offers today."""
+    create = [program("micromamba"), "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", environment]
+    subprocess.run([*create, f"python={python}", "pip"], check=True)
+    package = packaged(copy_checkout(tmp_path / "checkout"))
+    # No version of torch meets this, so a dependency on it fails here instead of fetching gigabytes.
+    (tmp_path / "no-torch.txt").write_text("torch<0\n")
+    install = [environment / "bin/python", "-m", "pip", "install", "--quiet", "--constraint", tmp_path / "no-torch.txt"]
+    subprocess.run([*install, package], check=True)
+    shutil.rmtree(tmp_path / "checkout")
+
+    packages = environment / f"lib/python{python}/site-packages"
+    assert (packages / "unhiss").is_dir() and not (packages / "torch").exists()
+    assert sum(path.stat().st_size for path in packages.rglob("*")) <= 700e6
+
+    command, names = [environment / "bin/unhiss"], [f"a.{suffix}" for suffix in get_args(FormatName)]
+    (tmp_path / "in").mkdir()
+    ffmpeg("-i", EXAMPLES / "noisy.flac", *(tmp_path / "in" / name for name in names))
+    done = subprocess.run([*command, "enhance", "in", "-o", "out"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    for name in names:
+        before, after = (decoded(tmp_path / folder / name) for folder in ("in", "out"))
+        assert abs(len(after) - len(before)) <= 1_024, name
+        assert find_lag(before, after, 16_000) == 0, name
+        assert decibels(after[:4_000]) < decibels(before[:4_000]) - 6, name  # The example starts with noise alone.
+
     with Service(tmp_path, workers=1, command=command) as service, service.new_owner() as api:
-        response = api.post("/v1/enhance", content=(EXAMPLES / "noisy.flac").read_bytes())
+        response = api.post("/v1/enhance", content=(tmp_path / "in/a.flac").read_bytes())
         assert (response.status_code, response.content[:4]) == (200, b"fLaC")
-        assert (tmp_path / "out.flac").stat().st_size == pytest.approx(len(response.content), rel=0.01)
+        assert (tmp_path / "out/a.flac").stat().st_size == pytest.approx(len(response.content), rel=0.01)
         assert api.get("/").status_code == 200

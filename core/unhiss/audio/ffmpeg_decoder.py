@@ -39,7 +39,7 @@ def open_container(path: Path) -> Iterator[InputContainer]:
     options = {"protocol_whitelist": "none", "format_whitelist": _DEMUXERS}
     with (
         os.fdopen(os.open(path, os.O_RDONLY), "rb") as file,
-        av.open(file, "r", container_options=options, metadata_errors="replace") as container,
+        av.open(file, "r", container_options=options) as container,
     ):
         yield container
 
@@ -99,7 +99,7 @@ class FfmpegDecoder:
             length=length if stated and muxer != "ogg" else None,
             estimated_length=length,
             bits=self._bits(name, setup),
-            bit_rate=stream.bit_rate or (None if has_video else container.bit_rate) or None,
+            bit_rate=self._codec.bit_rate or (None if has_video else container.bit_rate) or None,
             layout=self._layout.name,
             has_video=has_video,
         )

@@ -14,6 +14,7 @@ from unhiss.atomic import scratch_beside
 from unhiss.audio import iff, verbatim
 from unhiss.audio.ffmpeg_decoder import open_container
 from unhiss.audio.info import AudioInfo
+from unhiss.audio.mp3 import Mp3Trimmer
 from unhiss.audio.muxer import Muxer, inventory
 from unhiss.audio.sndfile_encoder import VorbisFile
 from unhiss.errors import InputError
@@ -48,9 +49,10 @@ class FfmpegEncoder:
         self._to_drop = _UNSTATED_DELAY.get((info.container, info.codec), 0)
         self._stream: av.AudioStream | None = None
         self._position = 0
+        self._mp3: Mp3Trimmer | None = None
         with _explained(info), ExitStack() as stack:
-            options = {"id3v2_version": "0" if self._verbatim else "3"} if info.container == "mp3" else {}
             container = "mp2" if (info.container, info.codec) == ("mp3", "mp2") else info.container
+            options = {"id3v2_version": "0" if self._verbatim else "3"} if container == "mp3" else {}
             tagged = source if keep_metadata and not self._verbatim else None
             self._muxer = stack.enter_context(closing(Muxer(path, container, tagged, options, video=info.has_video)))
             self._vorbis = None
@@ -75,6 +77,9 @@ class FfmpegEncoder:
             codec.bit_rate = info.bit_rate
             # The default search takes three times as long, for no gain at the rates that speech is kept at.
             codec.options = {"aac_coder": "fast"} if info.codec == "aac" else {}
+        if info.codec == "mp3":
+            codec.open()
+            self._mp3 = Mp3Trimmer(codec.initial_padding)
         self._start(stream)
         self._position = round(self._muxer.start_seconds * info.rate)
         return stream
@@ -102,7 +107,8 @@ class FfmpegEncoder:
                 frame.sample_rate, frame.time_base = self._info.rate, Fraction(1, self._info.rate)
                 frame.pts = self._position
                 self._position += len(part)
-                for packet in stream.encode(frame):
+                packets = stream.encode(frame)
+                for packet in self._mp3.trimmed(packets) if self._mp3 else packets:
                     self._muxer.mux(packet)
 
     def finish(self) -> set[str]:
@@ -114,7 +120,11 @@ class FfmpegEncoder:
             else:
                 if not self._stream:
                     self._encode(np.zeros((1, self._info.channels), np.float32))
-                for packet in self._stream.encode(None) if self._stream else ():
+                if self._mp3:
+                    self._mp3.end = self._position
+                    while not self._mp3.done:
+                        self._encode(np.zeros((4_096, self._info.channels), np.float32))
+                for packet in self._stream.encode(None) if self._stream and not self._mp3 else ():
                     self._muxer.mux(packet)
             self._muxer.finish()
         if self._verbatim:

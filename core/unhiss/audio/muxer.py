@@ -46,7 +46,9 @@ def inventory(path: Path) -> set[str]:
         kinds = ["cover art" if is_cover(each) else f"{each.type} track" for each in others]
         numbered = {f"{kind} {number}" for kind in kinds for number in range(2, kinds.count(kind) + 1)}
         chapters = {"chapters"} if container.chapters() else set()
-        return {f"tag {key.lower()}" for key in _tags(container)} | set(kinds) | numbered | chapters
+        # PyAV keeps bytes that are not UTF-8 as lone surrogates, which no database or terminal takes.
+        names = {key.lower().encode(errors="replace").decode() for key in _tags(container)}
+        return {f"tag {name}" for name in names} | set(kinds) | numbered | chapters
     return set()
 
 
@@ -137,7 +139,7 @@ class Muxer:
                 self._copy(cover)
         if self._copies:
             only_covers = all(is_cover(source.streams[index]) for index in self._copies)
-            packets = (each for each in source.demux() if each.stream.index in self._copies and each.size)
+            packets = (each for each in source.demux() if each.stream_index in self._copies and each.size)
             self._pending = (next(packets) for _ in self._copies) if only_covers else packets
             self._next = next(self._pending, None)
 
