@@ -11,7 +11,7 @@ install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dnsmos,pesq,s3]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dnsmos,pesq,s3,train]'
 	touch $@
 
 demo: $(READY)

@@ -20,9 +20,9 @@ from benchmarks.measuring import clean_speech, heading, noise, noisy_speech, rep
 from tests.support.processes import UNHISS
 from tests.support.service import Caller, Service, zip_of
 from tests.support.signals import EXAMPLES, ffmpeg, write
+from unhiss.base.process import available_cores, keep_freed_memory, limit_threads
 from unhiss.experiments.plots import plot_spectrograms
 from unhiss.methods.table import METHODS
-from unhiss.process import available_cores, keep_freed_memory, limit_threads
 
 SIZES = (5, 300)  # Seconds of a recording.
 CORPUS_SIZES = (60, 1800)

@@ -10,10 +10,10 @@ from sklearn.decomposition import non_negative_factorization
 from threadpoolctl import threadpool_info
 
 from benchmarks.measuring import Target, noisy_speech, seconds_of
+from unhiss.audio.stft import stft
+from unhiss.base.process import keep_freed_memory, limit_threads
 from unhiss.methods.nmf import kl
-from unhiss.methods.torch_runtime import no_denormals
-from unhiss.process import keep_freed_memory, limit_threads
-from unhiss.stft import stft
+from unhiss.training.neural.devices import no_denormals
 
 THEIRS = {"solver": "mu", "beta_loss": "kullback-leibler", "max_iter": 100, "tol": 0, "random_state": 0}
 

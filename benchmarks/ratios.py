@@ -18,7 +18,7 @@ from benchmarks.measuring import Cost, Target, clean_speech, heading, noise, noi
 from tests.support.processes import UNHISS
 from tests.support.service import Service
 from tests.support.signals import write
-from unhiss.methods.torch_runtime import has_bfloat16
+from unhiss.training.neural.devices import has_bfloat16
 
 RATE, SCORING_RATE = 48_000, 16_000
 SHORT_FILES, SHORT_SECONDS = 1000, 3
@@ -84,7 +84,7 @@ def reduced_precision(bench: Bench) -> Iterable[Target]:
     clean, noisy = (make(bench.data, 60, SCORING_RATE) for make in (clean_speech, noisy_speech))
 
     def pesq(reduced: bool) -> float:
-        with patch("unhiss.methods.neural.network.has_bfloat16", return_value=reduced):
+        with patch("unhiss.training.neural.network.has_bfloat16", return_value=reduced):
             cleaned = unhiss.enhance_array(noisy, SCORING_RATE, device="cpu")
         return unhiss.evaluate_arrays(clean, cleaned, rate=SCORING_RATE, metrics=["pesq_wb"]).output.pesq_wb
 

@@ -15,7 +15,7 @@ from benchmarks.measuring import noisy_speech, report, run
 from tests.support.processes import UNHISS, Postgres, Redis, descendants, wait_for
 from tests.support.service import Caller, Service, zip_of
 from tests.support.signals import wav_bytes
-from unhiss.process import limit_threads
+from unhiss.base.process import limit_threads
 from unhiss_store import jobs
 
 CALL_SECONDS, RATE = 3, 8_000

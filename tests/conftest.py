@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.processes import Postgres
-from unhiss.process import limit_threads
+from unhiss.base.process import limit_threads
 
 limit_threads(1)  # Tests run side by side.
 settings.register_profile(

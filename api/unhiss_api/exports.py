@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlalchemy import select
 
-from unhiss.archives import unused_name
+from unhiss.base.spreadsheet import as_text
+from unhiss.batch.archives import unused_name
 from unhiss.metrics.report import DNSMOS, METRICS
-from unhiss.spreadsheet import as_text
 from unhiss_store.store import Store
 from unhiss_store.tables import File, Item
 

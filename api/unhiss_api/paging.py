@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from unhiss.settings import Settings
+from unhiss.base.settings import Settings
 from unhiss_api.state import owner
 from unhiss_store.tables import Owned
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException
 
-from unhiss.errors import UnhissError, describe_invalid
+from unhiss.base.errors import UnhissError, describe_invalid
 from unhiss_store.errors import ConflictError, NotFoundError, QuotaError
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from unhiss.metrics.report import Mean, Scores
-from unhiss.models.file import ModelHeader
+from unhiss.models.header import ModelHeader
 from unhiss_store.tables import Status
 
 CorpusKind = Literal["speech", "noise", "recordings"]

@@ -13,8 +13,8 @@ from flask import Response, request
 from werkzeug.exceptions import BadRequest, ClientDisconnected, RequestEntityTooLarge
 from werkzeug.wsgi import FileWrapper
 
-from unhiss.archives import safe_name
-from unhiss.atomic import write_parts
+from unhiss.base.atomic import write_parts
+from unhiss.batch.archives import safe_name
 from unhiss_api.state import owner, store
 from unhiss_store.errors import NotFoundError
 from unhiss_store.resources import check_room

@@ -12,10 +12,10 @@ from typing import Any, Self, TypeVar
 import httpx
 from pydantic import BaseModel
 
-from unhiss.archives import safe_name
-from unhiss.atomic import atomic_path, sha256_of, write_parts
-from unhiss.errors import UnhissError, UsageError
-from unhiss.progress import ignore
+from unhiss.base.atomic import atomic_path, sha256_of, write_parts
+from unhiss.base.errors import UnhissError, UsageError
+from unhiss.base.progress import ignore
+from unhiss.batch.archives import safe_name
 from unhiss_api.schemas import CorpusKind, CorpusView, FileView, ItemView, JobView, ModelView
 from unhiss_store.tables import LIVE
 

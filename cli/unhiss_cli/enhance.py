@@ -1,7 +1,5 @@
 """`unhiss enhance`."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter
@@ -9,41 +7,30 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unhiss.errors import InputError, UsageError, as_usage_error, naming
-from unhiss.methods.interface import Device
-from unhiss.options import ChannelMode, EnhanceOptions, FormatName
-from unhiss.process import available_cores, keep_freed_memory, limit_threads
-from unhiss.sources import Source
+from unhiss.base.errors import InputError, UsageError, naming
+from unhiss.base.process import available_cores, keep_freed_memory, limit_threads
+from unhiss.batch.sources import Source
+from unhiss.pipeline.options import EnhanceOptions
 from unhiss_cli.console import complain, printable, progress_bars, remark
-from unhiss_cli.parameters import DeviceOption, JobsOption, JsonOption, OverwriteOption
+from unhiss_cli.parameters import DeviceOption, JobsOption, JsonOption, OverwriteOption, with_enhance_options
 
 if TYPE_CHECKING:
-    from unhiss.enhancement.batch import Outcome, Task
-    from unhiss.models.file import Model
+    from unhiss.batch.cleaning import Outcome, Task
+    from unhiss.methods.model import Model
 
 
-def _option(field: str, *names: str, **extra: Any) -> Any:
-    return typer.Option(*names, help=EnhanceOptions.model_fields[field].description, **extra)
-
-
+@with_enhance_options
 def enhance(
     inputs: Annotated[list[Path], typer.Argument(help="Recordings, folders of them, or zip and tar archives.")],
     output: Annotated[str, typer.Option("--output", "-o", metavar="FILE_OR_DIR", help="Where the results go.")],
     model: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="A bundled model, or your own.")] = None,
-    max_attenuation: Annotated[float | None, _option("max_attenuation", metavar="DB")] = None,
-    format_name: Annotated[FormatName | None, _option("format", "--format")] = None,
-    channels: Annotated[ChannelMode, _option("channels")] = "auto",
-    time_range: Annotated[str | None, _option("range", "--range", metavar="START:END")] = None,
-    loudness: Annotated[float | None, _option("loudness", metavar="LUFS")] = None,
-    raw: Annotated[str | None, _option("raw", metavar="ENCODING:RATE[:CHANNELS]")] = None,
     noise: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Learn the noise from this recording of it.")
     ] = None,
-    noise_from: Annotated[str | None, _option("noise_from", metavar="START:END")] = None,
     noise_output: Annotated[
         str | None, typer.Option(metavar="FILE_OR_DIR", help="Also write the noise that was removed.")
     ] = None,
@@ -54,20 +41,17 @@ def enhance(
     device: DeviceOption = "auto",
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    *,
+    options: EnhanceOptions,
 ) -> None:
     """Remove the noise from recordings."""
-    with as_usage_error():
-        values = {"max_attenuation": max_attenuation, "format": format_name, "channels": channels, "raw": raw}
-        options = EnhanceOptions.model_validate(
-            values | {"range": time_range, "loudness": loudness, "noise_from": noise_from}
-        )
-    if noise and noise_from:
+    if noise and options.noise_from:
         raise UsageError("give --noise or --noise-from, not both")
     limit_threads(1)
     keep_freed_memory()
-    from unhiss.enhancement.batch import Batch
-    from unhiss.models.catalogue import check_model_name
-    from unhiss.unpacking import gather
+    from unhiss.batch.cleaning import Batch
+    from unhiss.batch.unpacking import gather
+    from unhiss.methods.catalogue import check_model_name
 
     if model and not server:
         check_model_name(model)
@@ -76,7 +60,7 @@ def enhance(
         tasks, options = _plan(inputs, sources, destinations, options)
         done = 0
 
-        def show(task: Task, fraction: float = 0) -> None:
+        def show(task: "Task", fraction: float = 0) -> None:
             bars.update(bar, completed=done + fraction, description=printable(task.source.name))
 
         if server:
@@ -87,9 +71,7 @@ def enhance(
                 tasks, bars
             )
         else:
-            batch = Batch(
-                _with_own_noise(noise, model, options, device) if noise else model, options, overwrite, device
-            )
+            batch = Batch(_with_own_noise(noise, model, options) if noise else model, options, overwrite, device)
             outcomes = batch.run(tasks, jobs or available_cores(), lambda task: partial(show, task))
         bar = bars.add_task("", total=len(tasks))
         counts: Counter[str] = Counter()
@@ -103,19 +85,19 @@ def enhance(
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
-def _with_own_noise(noise: Path, model: str | None, options: EnhanceOptions, device: Device) -> Model:
-    from unhiss.training.own_noise import noise_model
+def _with_own_noise(noise: Path, model: str | None, options: EnhanceOptions) -> "Model":
+    from unhiss.pipeline.own_noise import noise_model
 
     with naming(noise):
-        return noise_model(noise, None, model, device, options.raw)
+        return noise_model(noise, None, model, options.raw)
 
 
 def _plan(
     inputs: list[Path], sources: list[Source], destinations: list[str], options: EnhanceOptions
-) -> tuple[list[Task], EnhanceOptions]:
+) -> tuple[list["Task"], EnhanceOptions]:
     from unhiss.audio.targets import format_of_output
-    from unhiss.enhancement.batch import Task, plan_folder
-    from unhiss.enhancement.files import OutputName
+    from unhiss.batch.cleaning import Task, plan_folder
+    from unhiss.pipeline.files import OutputName
 
     paths = [Path(name) for name in destinations]
     names_a_folder = paths[0].is_dir() or destinations[0].endswith(("/", os.sep)) or not paths[0].suffix
@@ -135,7 +117,7 @@ def _without_earlier_results(sources: list[Source], inputs: list[Path], folders:
     return (source for source in sources if not any(source.path.resolve().is_relative_to(each) for each in inner))
 
 
-def _report(outcome: Outcome, *, alone: bool, as_json: bool) -> str:
+def _report(outcome: "Outcome", *, alone: bool, as_json: bool) -> str:
     source, result = outcome.source, outcome.result
     name = str(source.path) if source.named_directly else source.name
     status = "cleaned" if result else "skipped" if outcome.skipped else "failed"

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from unhiss.base.process import available_cores, limit_threads
 from unhiss.metrics.report import DNSMOS, METRICS, Evaluation, means
-from unhiss.process import available_cores, limit_threads
 from unhiss_cli.console import complain, print_scores, progress_bars, remark
 from unhiss_cli.parameters import JobsOption, JsonOption
 

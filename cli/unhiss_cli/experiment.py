@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from unhiss.process import available_cores, keep_freed_memory, limit_threads
+from unhiss.base.process import available_cores, keep_freed_memory, limit_threads
 from unhiss_cli.console import progress_bars, remark
 from unhiss_cli.parameters import DeviceOption, JobsOption
 

@@ -4,8 +4,8 @@ import sys
 
 import typer
 
-from unhiss.errors import UnhissError, UsageError
-from unhiss.process import exit_quickly
+from unhiss.base.errors import UnhissError, UsageError
+from unhiss.base.process import exit_quickly
 from unhiss_cli import enhance, evaluate, experiment, service, train
 from unhiss_cli.console import complain
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from rich.progress import Progress
 
-from unhiss.atomic import sha256_of
 from unhiss.audio.blocks import map_on_threads
-from unhiss.enhancement.batch import Outcome, Task
-from unhiss.enhancement.files import EnhanceResult, OutputName, check_free
-from unhiss.errors import InputError, NotAudioError
-from unhiss.options import EnhanceOptions
+from unhiss.base.atomic import sha256_of
+from unhiss.base.errors import InputError, NotAudioError
+from unhiss.batch.cleaning import Outcome, Task
+from unhiss.pipeline.files import EnhanceResult, OutputName, check_free
+from unhiss.pipeline.options import EnhanceOptions
 from unhiss_api.schemas import ItemView, JobView
 from unhiss_cli.client import ApiError, Client
 from unhiss_store.requests import MAX_LISTED_FILES

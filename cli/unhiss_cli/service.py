@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from unhiss.errors import UnhissError, UsageError
-from unhiss.process import available_cores
+from unhiss.base.errors import UnhissError, UsageError
+from unhiss.base.process import available_cores
 from unhiss_cli.console import remark
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from unhiss.errors import UsageError
+from unhiss.base.errors import UsageError
+from unhiss.base.process import available_cores, keep_freed_memory, limit_threads
 from unhiss.methods.table import METHODS
-from unhiss.process import available_cores, keep_freed_memory, limit_threads
 from unhiss_cli.console import print_scores, progress_bars, remark, remarks
 from unhiss_cli.parameters import DeviceOption, JobsOption, OverwriteOption
 
@@ -34,6 +34,9 @@ def train(
     noise: Annotated[list[Path], typer.Option(help="Noise alone: a file, folder or archive. May be repeated.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     speech: Annotated[list[Path] | None, typer.Option(help="Clean speech, likewise.")] = None,
+    rooms: Annotated[
+        list[Path] | None, typer.Option(help="Measured impulse responses, for a network's scenes. May be repeated.")
+    ] = None,
     sample_rate: Annotated[int | None, typer.Option(metavar="HZ", help="By default 16000.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
     minutes: Annotated[float | None, typer.Option(help="Time for a neural method to learn in.")] = None,
@@ -51,7 +54,7 @@ def train(
     settings = parse_assignments(assignments or [])
     limit_threads(jobs or available_cores())
     keep_freed_memory()
-    from unhiss.atomic import scratch_beside
+    from unhiss.base.atomic import scratch_beside
     from unhiss.training import trainer
     from unhiss.training.run import TrainingProgress
 
@@ -71,6 +74,7 @@ def train(
             method,
             speech=speech or [],
             noise=noise,
+            rooms=rooms or [],
             settings=settings,
             sample_rate=sample_rate,
             seed=seed,

@@ -3,31 +3,31 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from unhiss.errors import InputError, UnhissError, UsageError
+from unhiss.base.errors import InputError, UnhissError, UsageError
 
 if TYPE_CHECKING:
     from unhiss.audio.reader import read_audio
-    from unhiss.enhancement.files import EnhanceResult, enhance, enhance_array
     from unhiss.experiments.runner import experiment
+    from unhiss.methods.catalogue import load_model
+    from unhiss.methods.model import Model
     from unhiss.metrics.scoring import evaluate, evaluate_arrays
-    from unhiss.models.catalogue import load_model
-    from unhiss.models.file import Model
-    from unhiss.options import EnhanceOptions
-    from unhiss.training.own_noise import learn_noise
+    from unhiss.pipeline.files import EnhanceResult, enhance, enhance_array
+    from unhiss.pipeline.options import EnhanceOptions
+    from unhiss.pipeline.own_noise import learn_noise
     from unhiss.training.trainer import train
 
 # Loaded on first use, so that the API and `--help` do not pay for the audio libraries.
 _HOMES = {
-    "EnhanceOptions": "options",
-    "EnhanceResult": "enhancement.files",
-    "Model": "models.file",
-    "enhance": "enhancement.files",
-    "enhance_array": "enhancement.files",
+    "EnhanceOptions": "pipeline.options",
+    "EnhanceResult": "pipeline.files",
+    "Model": "methods.model",
+    "enhance": "pipeline.files",
+    "enhance_array": "pipeline.files",
     "evaluate": "metrics.scoring",
     "evaluate_arrays": "metrics.scoring",
     "experiment": "experiments.runner",
-    "learn_noise": "training.own_noise",
-    "load_model": "models.catalogue",
+    "learn_noise": "pipeline.own_noise",
+    "load_model": "methods.catalogue",
     "read_audio": "audio.reader",
     "train": "training.trainer",
 }

@@ -4,7 +4,7 @@ import socket
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
-from unhiss.errors import UsageError
+from unhiss.base.errors import UsageError
 
 _CARRY_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::ffff:0:0/96"), IPv6Network("::/96"))
 _REFUSAL = "webhooks to private and loopback addresses are not allowed here"

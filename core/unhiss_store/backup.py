@@ -11,8 +11,8 @@ from typing import Any
 
 from sqlalchemy import Connection, MetaData, Table, func, insert, select
 
-from unhiss.atomic import atomic_path
-from unhiss.errors import UnhissError
+from unhiss.base.atomic import atomic_path
+from unhiss.base.errors import UnhissError
 from unhiss_store.blobs import Blobs, FolderBlobs
 from unhiss_store.store import Store
 

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from unhiss.atomic import atomic_path
+from unhiss.base.atomic import atomic_path
 from unhiss_store.tables import ID_PATTERN
 
 LAYOUT = "v1"

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Engine, create_engine, event, func, make_url,
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
-from unhiss.errors import UnhissError, UsageError
+from unhiss.base.errors import UnhissError, UsageError
 
 _MIGRATION_LOCK = 0x756E68697373
 

@@ -1,6 +1,6 @@
 """Refusals that are about the service's state and not about the request's form."""
 
-from unhiss.errors import UnhissError
+from unhiss.base.errors import UnhissError
 
 
 class NotFoundError(UnhissError):

@@ -9,7 +9,7 @@ from typing import Literal
 from sqlalchemy import delete, func, or_, select
 from sqlalchemy.orm import Session
 
-from unhiss.errors import UsageError
+from unhiss.base.errors import UsageError
 from unhiss_store.errors import NotFoundError
 from unhiss_store.tables import Key, Now, Owner
 

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, HttpUrl, TypeAdapter, ValidationInfo, model_validator
 
+from unhiss.base.settings import MIN_RATE_HZ, Label, Settings
 from unhiss.experiments.recipe import Recipe
-from unhiss.models.file import MAX_MODEL_RATE_HZ
-from unhiss.options import EnhanceOptions
-from unhiss.settings import MIN_RATE_HZ, Label, Settings
+from unhiss.models.header import MAX_MODEL_RATE_HZ
+from unhiss.pipeline.options import EnhanceOptions
 from unhiss.training.plan import MAX_SEED
 
 Pool = Literal["cpu", "gpu"]

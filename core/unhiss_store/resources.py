@@ -9,11 +9,11 @@ from pydantic import ValidationError
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from unhiss.archives import is_archive
-from unhiss.atomic import sha256_of
-from unhiss.errors import UnhissError
-from unhiss.models.catalogue import bundled_headers
-from unhiss.models.file import ModelHeader
+from unhiss.base.atomic import sha256_of
+from unhiss.base.errors import UnhissError
+from unhiss.batch.archives import is_archive
+from unhiss.methods.catalogue import bundled_headers
+from unhiss.models.header import ModelHeader
 from unhiss_store.errors import ConflictError, NotFoundError, QuotaError
 from unhiss_store.store import Store
 from unhiss_store.tables import LIVE, Corpus, Entry, File, Item, Job, Owned, StoredModel, Use, new_id

@@ -5,8 +5,8 @@ from pathlib import Path
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from unhiss.errors import UsageError
-from unhiss.settings import Limits
+from unhiss.base.errors import UsageError
+from unhiss.base.settings import Limits
 
 
 class ServiceSettings(BaseSettings, Limits):

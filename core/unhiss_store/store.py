@@ -12,7 +12,7 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
-from unhiss.errors import UnhissError, UsageError
+from unhiss.base.errors import UnhissError, UsageError
 from unhiss_store.blobs import MARKER, Blobs, FolderBlobs
 from unhiss_store.database import Database
 from unhiss_store.dispatch import Dispatcher

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
-from unhiss.archives import unused_name
-from unhiss.errors import UsageError
-from unhiss.methods.table import find_method
-from unhiss.training.plan import TrainingPlan, check_has_speech_dictionary, plan_training
+from unhiss.base.errors import UsageError
+from unhiss.batch.archives import unused_name
+from unhiss.methods.table import check_has_speech_dictionary, find_method
+from unhiss.training.plan import TrainingPlan, plan_training
 from unhiss_store import jobs
 from unhiss_store.errors import ConflictError, QuotaError
 from unhiss_store.requests import AnyRequest, EnhanceRequest, ExperimentRequest, TrainRequest, UnpackRequest
@@ -61,7 +61,7 @@ def submit(store: Store, session: Session, owner: str, request: AnyRequest, idem
     items = []
     if isinstance(request, EnhanceRequest):
         if headers and (request.noise or request.noise_from):
-            check_has_speech_dictionary(headers[0])
+            check_has_speech_dictionary(headers[0].method)
         for each in request.inputs or ():
             file = files[each.file]
             if each.reference and (file.is_archive or files[each.reference].is_archive):

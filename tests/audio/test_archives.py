@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from tests.support.service import zip_of
 from unhiss import InputError, archives
-from unhiss.archives import members, safe_name
-from unhiss.settings import Limits
-from unhiss.sources import stems_for_conversion
+from unhiss.base.settings import Limits
+from unhiss.batch.archives import members, safe_name
+from unhiss.batch.sources import stems_for_conversion
 
 
 def read_all(path, **limits):

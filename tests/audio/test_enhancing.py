@@ -17,9 +17,10 @@ from tests.support.processes import program
 from tests.support.signals import decibels, snr, write
 from unhiss import EnhanceOptions
 from unhiss.audio.blocks import with_context
-from unhiss.enhancement import denoiser
-from unhiss.settings import Limits
-from unhiss.stft import frame_size, istft, stft
+from unhiss.audio.stft import frame_size, istft, stft
+from unhiss.base.settings import Limits
+from unhiss.pipeline import runner
+from unhiss.pipeline.plan import plan_stages
 
 rates = st.sampled_from([8_000, 11_025, 22_050, 44_100, 48_000, 96_000, 192_000]) | st.integers(8_000, 192_000)
 
@@ -62,9 +63,9 @@ def test_chunk_edges_fall_anywhere_without_a_trace(seconds, past_the_edge, threa
     model = model_of("nmf").with_settings(iterations=3)
     whole = clean(samples, 8_000, model)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(denoiser, "CHUNK_SECONDS", seconds)
-        chunks = denoiser.Denoiser(model, 8_000, 2, EnhanceOptions(), "cpu").split(np.array_split(samples, 7), threads)
-        assert snr(whole, np.concatenate([noisy - noise for noisy, noise in chunks])) > 60
+        patch.setattr(runner, "CHUNK_SECONDS", seconds)
+        chunked = runner.Runner(plan_stages(EnhanceOptions(), model, 8_000, 2, "cpu"), 8_000, 2, threads=threads)
+        assert snr(whole, np.concatenate(list(chunked.run(np.array_split(samples, 7))))) > 60
 
 
 def test_memory_does_not_grow_with_length(tmp_path, monkeypatch):
@@ -77,7 +78,7 @@ def test_memory_does_not_grow_with_length(tmp_path, monkeypatch):
         return size
 
     model = model_of("nmf").with_settings(iterations=1)
-    monkeypatch.setattr(denoiser, "CHUNK_SECONDS", 10)
+    monkeypatch.setattr(runner, "CHUNK_SECONDS", 10)
     peak(1)  # Imports.
     assert peak(400) < 1.1 * peak(60)
 
@@ -191,7 +192,7 @@ def test_the_input_and_existing_files_are_never_replaced(tmp_path):
 
 @pytest.mark.parametrize("name", ["out.wav", "out.ogg", "out.m4a"])
 def test_a_failure_part_way_leaves_the_old_output_and_nothing_else(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(denoiser, "CHUNK_SECONDS", 1)
+    monkeypatch.setattr(runner, "CHUNK_SECONDS", 1)
     source = write(tmp_path / "a.wav", np.r_[signals.noisy(seconds=14), np.inf], subtype="FLOAT")
     (tmp_path / name).write_bytes(b"old")
     with pytest.raises(unhiss.InputError, match=r"a\.wav: a sample at 14\.000 s is NaN, infinite"):

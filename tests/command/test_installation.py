@@ -7,13 +7,13 @@ import sys
 from typing import get_args
 
 import pytest
+from unhiss.options import FormatName
 
 from tests.audio.test_formats import decoded
 from tests.support.processes import clean_environment, program
 from tests.support.service import Service
 from tests.support.signals import EXAMPLES, ROOT, decibels, ffmpeg
 from unhiss.metrics.alignment import find_lag
-from unhiss.options import FormatName
 
 
 def copy_checkout(target):

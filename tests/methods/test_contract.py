@@ -2,17 +2,18 @@
 
 import numpy as np
 import pytest
-import torch
 
 import unhiss
 from tests.support import signals
 from tests.support.models import TRAINABLE, model_of, train
 from tests.support.signals import decibels, snr
-from unhiss.enhancement import denoiser
+from unhiss.methods import devices
+from unhiss.methods.catalogue import bundled_headers
 from unhiss.methods.table import METHODS
-from unhiss.models.catalogue import bundled_headers
+from unhiss.pipeline import runner
+from unhiss.training import devices as training_devices
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+needs_cuda = pytest.mark.skipif(bool(devices.gpu_problem() or training_devices.gpu_problem()), reason="no GPU")
 
 
 @pytest.fixture(params=sorted({*METHODS, *bundled_headers()}))
@@ -37,8 +38,10 @@ def test_keeps_the_length_and_stays_finite(clean_up, rate, length):
 
 
 @pytest.mark.parametrize("samples", [np.ones(9_000), np.eye(1, 9_000, 4_000)[0], np.sin(np.arange(9_000) * np.pi / 8)])
-def test_stays_finite_on_test_tones(clean_up, samples):
-    assert np.abs(clean_up(samples)).max() < 10
+def test_test_tones_come_out_no_louder_than_they_went_in(clean_up, samples):
+    result = clean_up(samples)
+    assert decibels(result) < decibels(samples) + 1
+    assert np.abs(result).max() < 1.5
 
 
 def test_level_does_not_matter(clean_up):
@@ -58,7 +61,7 @@ def test_digital_silence_stays_silent_and_harms_nothing(clean_up):
 def test_chunks_leave_no_seams(clean_up, monkeypatch):
     noisy = signals.noisy(seconds=30) * np.linspace(0.3, 2, 480_000, dtype=np.float32) + signals.hiss(480_000, 0.004)
     whole = clean_up(noisy)
-    monkeypatch.setattr(denoiser, "CHUNK_SECONDS", 9.7)
+    monkeypatch.setattr(runner, "CHUNK_SECONDS", 9.7)
     assert snr(whole, clean_up(noisy)) > 40
 
 

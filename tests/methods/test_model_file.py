@@ -9,7 +9,7 @@ import unhiss
 from tests.support.models import model_of
 
 
-def rewrite(path, *, version="1", settings=None, tensors=None, **header):
+def rewrite(path, *, version="2", settings=None, tensors=None, **header):
     model = model_of("nmf")
     header = model.header.model_dump() | {"settings": model.header.settings | (settings or {})} | header
     metadata = {"unhiss_format": version, "unhiss": json.dumps(header)}
@@ -26,7 +26,7 @@ def test_the_header_describes_the_model():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": "2"}, "needs a newer unhiss"),
+        ({"version": "3"}, "needs a newer unhiss"),
         ({"method": "magic"}, "unknown method"),
         ({"settings": {"speech_bases": 10**9}}, "speech_bases"),
         ({"settings": {"speech_bases": 5}}, "sizes"),

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
@@ -12,6 +11,7 @@ from sklearn.decomposition import non_negative_factorization
 import unhiss
 from tests.support import signals
 from tests.support.models import model_of, train
+from unhiss.audio.stft import stft
 from unhiss.methods.nmf import gmm as mixtures
 from unhiss.methods.nmf import kl
 from unhiss.methods.nmf.gmm import Gmm
@@ -23,14 +23,13 @@ from unhiss.methods.nmf.regularised import (
     log_shares,
     regularised_activations,
 )
-from unhiss.stft import stft
 
 seeds = st.integers(0, 2**31)
 
 
 def positive(seed, *shapes):
     rng = np.random.default_rng(seed)
-    return [torch.tensor(rng.uniform(0.2, 1.2, shape)) for shape in shapes]
+    return [rng.uniform(0.2, 1.2, shape) for shape in shapes]
 
 
 def problem(seed, frames=6, bases=3, bins=5, components=2):
@@ -41,8 +40,8 @@ def problem(seed, frames=6, bases=3, bins=5, components=2):
 
 
 def literal_joint(x, gmm):
-    components = list(zip(gmm.weights.numpy(), gmm.means.numpy(), gmm.variances.sqrt().numpy(), strict=True))
-    return np.array([[np.log(m) + norm.logpdf(frame, mu, sd).sum() for m, mu, sd in components] for frame in x.numpy()])
+    components = list(zip(gmm.weights, gmm.means, np.sqrt(gmm.variances), strict=True))
+    return np.array([[np.log(m) + norm.logpdf(frame, mu, sd).sum() for m, mu, sd in components] for frame in x])
 
 
 def literal_likelihood(x, gmm):
@@ -50,7 +49,7 @@ def literal_likelihood(x, gmm):
 
 
 def finite_differences(function, at, step=1e-6):
-    nudges = step * torch.eye(at.numel(), dtype=at.dtype).reshape(-1, *at.shape)
+    nudges = step * np.eye(at.size).reshape(-1, *at.shape)
     return np.reshape([(function(at + nudge) - function(at - nudge)) / (2 * step) for nudge in nudges], at.shape)
 
 
@@ -80,7 +79,7 @@ def test_an_ssju_step_is_the_papers_sums():
     v, h, w, gmm = problem(0)
     alpha, joint = 0.3, literal_joint(h @ w, gmm)
     p = np.exp(joint - logsumexp(joint, axis=1, keepdims=True))
-    V, H, W, mu, precision = (each.numpy() for each in (v, h, w, gmm.means, 1 / gmm.variances))
+    V, H, W, mu, precision = v, h, w, gmm.means, 1 / gmm.variances
     plus, minus = (
         np.einsum("li,ik,ik,lm->mk", p, precision, mu, H),
         np.einsum("li,ik,lk,lm->mk", p, precision, H @ W, H),
@@ -105,8 +104,8 @@ def test_an_ssju_step_is_the_papers_sums():
 def test_tsju_fits_its_mixture_better_than_ssju_does():
     v, h, w, gmm = problem(1, frames=200)
     (h1, w1, single), (h2, w2, full) = (joint_step(v, h, w, gmm, 0.01, full_em=em) for em in (False, True))
-    assert torch.equal(h1 @ w1, h2 @ w2)
-    assert full.log_likelihood(h2 @ w2) > single.log_likelihood(h1 @ w1) + 1
+    assert np.array_equal(h1 @ w1, h2 @ w2)
+    assert literal_likelihood(h2 @ w2, full) > literal_likelihood(h1 @ w1, single) + 1
 
 
 @given(seeds)
@@ -114,11 +113,13 @@ def test_zero_regularisation_is_plain_nmf(seed):
     v, h, w, gmm = problem(seed)
     plain_w = w * (h.T @ (v / (h @ w))) / h.sum(0)[:, None]
     plain_h = h * ((v / (h @ plain_w)) @ plain_w.T) / plain_w.sum(1)
-    torch.testing.assert_close(joint_step(v, h, w, gmm, 0, full_em=False)[:2], (plain_h, plain_w))
+    new_h, new_w, _ = joint_step(v, h, w, gmm, 0, full_em=False)
+    np.testing.assert_allclose(new_h, plain_h)
+    np.testing.assert_allclose(new_w, plain_w)
 
-    terms = [Term(part, SpectralPrior(gmm, part), 0, torch.ones(len(v), 1)) for part in w.split(2)]
+    terms = [Term(part, SpectralPrior(gmm, part), 0, np.ones((len(v), 1))) for part in np.split(w, [2])]
     found = regularised_activations(v, kl.even_activations(v, w), terms, 7)
-    torch.testing.assert_close(found, kl.find_activations(v, w, 7, accelerate=False))
+    np.testing.assert_allclose(found, kl.find_activations(v, w, 7, accelerate=False))
 
 
 def test_a_model_with_its_priors_off_enhances_as_plain_nmf_does():
@@ -134,21 +135,21 @@ def test_a_model_with_its_priors_off_enhances_as_plain_nmf_does():
 
 def test_activations_of_equation_22_end_where_the_cost_is_flat():
     v, h, w, gmm = problem(2, bases=4)
-    halves, alphas, scale = w.split(2), (0.05, 0.2), torch.full((len(v), 1), 0.5, dtype=v.dtype)
+    halves, alphas, scale = np.split(w, [2]), (0.05, 0.2), np.full((len(v), 1), 0.5)
 
     def cost(h):
-        parts = zip(alphas, h.split(2, 1), halves, strict=True)
+        parts = zip(alphas, np.hsplit(h, 2), halves, strict=True)
         return kl.divergence(v, h @ w) - sum(a * 0.5 * literal_likelihood(x @ y / 0.5, gmm) for a, x, y in parts)
 
     terms = [Term(part, SpectralPrior(gmm, part), alpha, scale) for part, alpha in zip(halves, alphas, strict=True)]
     found = regularised_activations(v, h, terms, 3000)
-    assert np.abs(found.numpy() * finite_differences(cost, found + 2e-6)).max() < 1e-3
+    assert np.abs(found * finite_differences(cost, found + 2e-6)).max() < 1e-3
 
 
 def test_factorising_recovers_planted_factors():
     rng = np.random.default_rng(0)
     w, h = rng.gamma(0.3, size=(4, 40)), rng.gamma(0.3, size=(600, 4))
-    _, found = kl.factorise(torch.tensor(h @ w, dtype=torch.float32), 4, 150, torch.Generator().manual_seed(0))
+    _, found = kl.factorise(np.float32(h @ w), 4, 150, np.random.default_rng(0))
     assert np.corrcoef(w, found)[:4, 4:].max(axis=1).min() > 0.99
 
 
@@ -156,13 +157,12 @@ def test_updating_the_bases_in_parts_passes_scikit_learn_in_a_third_of_the_steps
     v = np.abs(stft(signals.noisy(seconds=70) + signals.hiss(70 * 16_000), 512))[:, :96] * 1000
     options = {"solver": "mu", "beta_loss": "kullback-leibler", "max_iter": 100, "tol": 0, "random_state": 0}
     h, w, _ = non_negative_factorization(v, n_components=32, init="random", **options)
-    v = torch.from_numpy(v)
 
     def reached(parts):
-        found_h, found_w = kl.factorise(v, 32, 33, torch.Generator().manual_seed(0), parts=parts)
+        found_h, found_w = kl.factorise(v, 32, 33, np.random.default_rng(0), parts=parts)
         return kl.divergence(v, found_h @ found_w)
 
-    assert reached(32) < kl.divergence(v, torch.from_numpy(h @ w)) < reached(1)
+    assert reached(32) < kl.divergence(v, h @ w) < reached(1)
 
 
 def test_extrapolation_nears_scikit_learns_divergence_in_a_third_of_the_steps():
@@ -170,19 +170,18 @@ def test_extrapolation_nears_scikit_learns_divergence_in_a_third_of_the_steps():
     w = np.r_[model_of("nmf").tensors["speech.bases"], model_of("nmf").tensors["noise.bases"]][:, ::2].copy()
     options = {"solver": "mu", "beta_loss": "kullback-leibler", "max_iter": 100, "tol": 0, "update_H": False}
     theirs, _, _ = non_negative_factorization(v, H=w, n_components=len(w), **options)
-    v, w, theirs = map(torch.from_numpy, (v, w, theirs))
     fast, plain = (kl.divergence(v, kl.find_activations(v, w, 33, accelerate=on) @ w) for on in (True, False))
     assert fast < 1.01 * kl.divergence(v, theirs @ w) < plain
 
 
 def test_a_mixture_finds_planted_clusters_and_survives_spare_components():
     rng = np.random.default_rng(0)
-    x = torch.tensor(np.r_[rng.normal(1, 0.3, (300, 3)), rng.normal(5, 0.6, (100, 3))], dtype=torch.float32)
-    gmm = mixtures.fit(x, 2, torch.Generator().manual_seed(0))
+    x = np.float32(np.r_[rng.normal(1, 0.3, (300, 3)), rng.normal(5, 0.6, (100, 3))])
+    gmm = mixtures.fit(x, 2, np.random.default_rng(0))
     order = gmm.means[:, 0].argsort()
     np.testing.assert_allclose(gmm.weights[order], [0.75, 0.25], atol=0.01)
-    np.testing.assert_allclose(gmm.variances[order].mean(1).sqrt(), [0.3, 0.6], atol=0.05)
-    assert mixtures.fit(x[[0, 0, 1]], 8, torch.Generator()).posteriors(100 * x).isfinite().all()
+    np.testing.assert_allclose(np.sqrt(gmm.variances[order].mean(1)), [0.3, 0.6], atol=0.05)
+    assert np.isfinite(mixtures.fit(x[[0, 0, 1]], 8, rng).posteriors(100 * x)).all()
 
 
 @pytest.mark.parametrize("method", ["nmf", "gain-gmm-nmf", "gmm-nmf"])

@@ -15,7 +15,7 @@ from sqlalchemy import update
 from tests.support import signals
 from tests.support.processes import UNHISS, clean_environment, wait_for
 from tests.support.service import Caller, Service, zip_of
-from unhiss.errors import UsageError
+from unhiss.base.errors import UsageError
 from unhiss_store.addresses import is_public, refuse_plainly_private
 from unhiss_store.settings import ServiceSettings
 from unhiss_store.store import Store

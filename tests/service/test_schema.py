@@ -5,7 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from unhiss.errors import UnhissError
+from unhiss.base.errors import UnhissError
 from unhiss_store.settings import ServiceSettings
 from unhiss_store.store import Store
 from unhiss_store.tables import Base

@@ -18,7 +18,7 @@ QUICK = {
     "pl-dnn": _DNN,
     "nmf-dnn": _DNN | _BASES,
     "pl-nmf-dnn": _DNN | _BASES,
-    "masknet": _NEURAL | {"channels": 8, "width": 8},
+    "masknet": _NEURAL | {"channels": 8, "width": 8, "filter_channels": 8},
 }
 TRAINABLE = [name for name, method in METHODS.items() if method.trainable]
 

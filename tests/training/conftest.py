@@ -9,8 +9,12 @@ from unhiss.training.run import Material
 
 @pytest.fixture
 def material_with():
-    def corpus(recordings, rate):
-        return Corpus(store, 16_000, [append_recording(store, "a", [x[:, None]], rate, 16_000) for x in recordings])
+    def material(noises, rate, model_rate=16_000, speech_rate=16_000):
+        def corpus(recordings, rate):
+            stored = [append_recording(store, "a", [x[:, None]], rate, model_rate) for x in recordings]
+            return Corpus(store, model_rate, stored)
+
+        return Material(corpus([signals.speech(speech_rate)], speech_rate), corpus(noises, rate))
 
     with tempfile.TemporaryFile() as store:
-        yield lambda noises, rate: Material(corpus([signals.speech()], 16_000), corpus(noises, rate))
+        yield material

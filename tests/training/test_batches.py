@@ -6,8 +6,8 @@ import torch
 
 from tests.support import signals
 from tests.support.models import model_of
-from unhiss.methods.neural.batches import Batches
-from unhiss.methods.table import METHODS
+from tests.support.networks import network_of
+from unhiss.training.neural.batches import Batches
 
 
 @pytest.fixture
@@ -22,8 +22,9 @@ def threads(request):
 @pytest.mark.parametrize("name", ["general", "pl-nmf-dnn"])
 def test_the_parts_of_a_batch_add_up_to_its_gradient_on_any_number_of_threads(name, threads, material_with):
     model = model_of(name).with_settings(batch_size=3, crop_seconds=1, precision="float32", variety=1)
-    network = METHODS[model.header.method].maths.load(model, "cpu")
-    batches = Batches(network, material_with([signals.noisy() - signals.speech()], 16_000), model.settings, 512, seed=0)
+    network, header = network_of(model), model.header
+    material = material_with([signals.noisy() - signals.speech()], 16_000, header.sample_rate)
+    batches = Batches(network, material, model.settings, header.stft_size, seed=0)
     loss = network.loss(batches.make(7))
     expected = (loss, *torch.autograd.grad(loss, list(network.parameters())))
 

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pesq import pesq
 from pystoi import stoi
+from pystoi.utils import remove_silent_frames
 
 from tests.support import signals
-from unhiss.methods.neural.hearing import Disturbance, EnvelopeMismatch
-from unhiss.methods.neural.losses import played_power
-from unhiss.stft import istft, stft
+from unhiss.audio.stft import istft, stft
+from unhiss.training.neural.hearing import Disturbance, EnvelopeMismatch
+from unhiss.training.neural.losses import analysed, played, spectral_error
 
 SHAPE = (257, 16_000, 0.016)
 
@@ -34,8 +35,18 @@ def test_the_measures_follow_pesq_and_stoi(kind, amount):
     clean, estimate = signals.speech(), degraded(kind, amount)
     lost = Disturbance(*SHAPE)(power(estimate), power(clean)).item()
     assert 4.644 - lost == pytest.approx(pesq(16_000, clean, estimate, "wb"), abs=0.35)
+    clean, estimate = remove_silent_frames(clean, estimate, 40, 410, 205)  # As STOI does first.
     lost = EnvelopeMismatch(*SHAPE)(power(estimate), power(clean)).item()
-    assert 1 - lost == pytest.approx(stoi(clean, estimate, 16_000), abs=0.05)  # STOI cuts the pauses out.
+    truly_lost = 1 - stoi(clean, estimate, 16_000)
+    assert 0.8 * truly_lost - 1e-6 <= lost <= 1.3 * truly_lost + 0.015
+
+
+@pytest.mark.parametrize("measure", [Disturbance, EnvelopeMismatch])
+def test_the_measures_are_zero_for_clean_speech_and_rise_with_the_noise(measure):
+    estimates = [power(degraded("noise", amount)) for amount in (0, 0.01, 0.03, 0.1, 0.3, 1)]
+    lost = np.array([measure(*SHAPE)(each, estimates[0]).item() for each in estimates])
+    assert abs(lost[0]) < 0.01 * lost[-1]
+    assert (np.diff(lost) > 0).all()
 
 
 def test_turning_the_output_down_gains_nothing():
@@ -52,8 +63,18 @@ def test_silence_and_short_examples_have_finite_gradients(measure, heard, meant,
 
 
 @given(window=st.sampled_from(["sqrt-hann", "hann"]), size=st.sampled_from([128, 512]), seed=st.integers(0, 99))
-def test_the_played_power_is_that_of_the_sound_that_enhancing_writes(window, size, seed):
+def test_the_played_sound_is_the_one_that_enhancing_writes(window, size, seed):
     spectrum = stft(signals.hiss(8 * size, 1, seed), size, window)
     spectrum *= np.random.default_rng(seed).random(spectrum.shape, np.float32)
-    expected = np.abs(stft(istft(spectrum, 8 * size, window), size, "hann")[1:-1]) ** 2
-    np.testing.assert_allclose(played_power(torch.tensor(spectrum)[None], window)[0], expected, atol=1e-6)
+    expected = istft(spectrum, 8 * size, window)
+    np.testing.assert_allclose(played(torch.tensor(spectrum)[None], window)[0], expected, atol=1e-5)
+
+
+def test_the_spectral_error_counts_phase_and_weighs_lost_speech_above_noise_that_is_left():
+    clean = analysed(torch.tensor(signals.speech() / signals.speech().std())[None], 512)
+    same, turned, lost, left = (
+        spectral_error(factor * clean, clean).item() for factor in (1, -1, 0.8 ** (1 / 0.3), 1.2 ** (1 / 0.3))
+    )
+    assert same < 1e-6 < left
+    assert lost == pytest.approx(1.6 * left, rel=0.02)
+    assert turned == pytest.approx(1.2 / 0.2**2 * left, rel=0.02)

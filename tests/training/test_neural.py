@@ -2,38 +2,34 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-import scipy.signal
 import torch
 
 import unhiss
 from tests.support import signals
 from tests.support.models import QUICK, model_of, train
-from tests.support.processes import wait_for
+from tests.support.networks import network_of
 from tests.support.signals import decibels
-from unhiss.audio.blocks import map_on_threads
-from unhiss.methods.neural import network, progressive
-from unhiss.methods.neural.batcher import Batcher
-from unhiss.methods.neural.optimiser import orthogonalised
+from unhiss.audio.stft import stft
+from unhiss.methods.neural.enhancer import NetworkEnhancer
+from unhiss.methods.neural.masknet import TAPS, Masknet, neighbour_sum
+from unhiss.methods.neural.progressive import Progressive
 from unhiss.methods.neural.settings import PlNmfDnnSettings
-from unhiss.methods.table import METHODS
-from unhiss.stft import stft
-from unhiss.training.scenes import Scene
-
-
-def loaded(name):
-    model = model_of(name)
-    return METHODS[model.header.method].maths.load(model, "cpu")
+from unhiss.models.header import ModelHeader
+from unhiss.training.neural import network, progressive, torch_layers
+from unhiss.training.neural.batches import Batches
+from unhiss.training.neural.optimiser import orthogonalised
+from unhiss.training.scenes.maker import Scene
 
 
 def test_the_gradient_at_the_activations_is_the_slides_formula():
-    output = loaded("pl-nmf-dnn").outputs[-1]
+    bases = torch.tensor(model_of("pl-nmf-dnn").tensors["outputs.2.bases"])
     generator = torch.Generator().manual_seed(0)
     activations, target = (
         torch.rand(5, 32, generator=generator, requires_grad=True),
         torch.rand(5, 257, generator=generator),
     )
-    progressive.rebuilt_error(output.rebuild(activations), target, compression=1).sum().backward()
-    b = output.bases.T.numpy()
+    progressive.rebuilt_error(activations @ bases, target, compression=1).sum().backward()
+    b = bases.T.numpy()
     expected = [b.T @ (b @ a - y) for a, y in zip(activations.detach().numpy(), target.numpy(), strict=True)]
     np.testing.assert_allclose(activations.grad, expected, atol=1e-4)
 
@@ -43,7 +39,7 @@ def test_stage_targets_rise_in_snr_and_never_add_noise(snr, expected):
     # Speech and noise in bins of their own, so that a magnitude shows both.
     speech, noise = np.zeros((2, 9, 4), np.complex64)
     speech[:, 0], noise[:, 1] = 1, 10 ** (-snr / 20)
-    *stages, clean = progressive.Progressive(PlNmfDnnSettings(hidden_units=4), 4, 8000).targets(Scene(speech, noise))
+    *stages, clean = progressive.stage_targets(Scene(speech, noise), (5, 15))
     assert [-decibels(stage[:, 1]) for stage in stages] == pytest.approx(expected, abs=0.01)
     np.testing.assert_array_equal(clean, np.abs(speech))
 
@@ -51,12 +47,12 @@ def test_stage_targets_rise_in_snr_and_never_add_noise(snr, expected):
 @pytest.mark.parametrize("spans", [(), (1, 1, 1), (1, 3, 7), (2, 4)])
 def test_neighbours_are_means_of_adjoining_stretches_on_each_side(spans):
     magnitude = np.exp(np.random.default_rng(0).normal(size=(60, 1))).astype(np.float32)
-    net = progressive.Progressive(PlNmfDnnSettings(hidden_units=4, context_spans=spans), 1, 8000)
-    inputs = net.inputs(magnitude)
-    own, *neighbours, mean, _ = inputs[30]
-    logs, edges = inputs[:, 0] + inputs[:, -2], np.cumsum([0, *spans])
+    header = ModelHeader(method="pl-nmf-dnn", settings={}, sample_rate=8_000, stft_size=256)
+    inputs = Progressive(header, PlNmfDnnSettings(context_spans=spans)).context(magnitude)
+    own, *neighbours, mean = inputs[30]
+    logs, edges = inputs[:, 0] + inputs[:, -1], np.cumsum([0, *spans])
     stretches = [(logs[30 - far : 30 - near], logs[31 + near : 31 + far]) for near, far in pairwise(edges)]
-    assert own + mean == pytest.approx(np.log(inputs[30, -1] + 1e-3) + 1.4, abs=1e-5)
+    assert own + mean == pytest.approx(np.log(magnitude[30, 0] + 1e-3) + 1.4, abs=1e-5)
     assert neighbours == pytest.approx([each.mean() - mean for pair in stretches for each in pair], abs=1e-5)
 
 
@@ -108,7 +104,7 @@ def test_a_time_budget_ends_training():
 def test_divergence_and_lack_of_memory_say_what_to_change(monkeypatch):
     with pytest.raises(unhiss.UnhissError, match=r"diverged .* lower learning_rate"):
         train("masknet", {"learning_rate": 10, "weight_decay": 0, "steps": 200})
-    monkeypatch.setattr(torch.nn.functional, "linear", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(torch_layers, "linear", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(unhiss.UnhissError, match="out of memory; lower batch_size"):
         train("dnn")
 
@@ -123,40 +119,50 @@ def test_fine_tuning_reports_the_starting_models_scores_and_says_when_it_is_no_b
 
 
 @pytest.mark.parametrize("name", ["general", "pl-nmf-dnn"])
-def test_bfloat16_trains_and_changes_the_result_little(name, monkeypatch):
-    monkeypatch.setattr(network, "has_bfloat16", lambda _: False)
-    exact = unhiss.enhance_array(signals.noisy(seconds=2), 16_000, model=model_of(name))
+def test_bfloat16_gives_nearly_the_gradient_that_float32_does(name, monkeypatch, material_with):
     monkeypatch.setattr(network, "has_bfloat16", lambda _: True)
-    assert 30 < signals.snr(exact, unhiss.enhance_array(signals.noisy(seconds=2), 16_000, model=model_of(name))) < 100
-    assert train(model_of(name).header.method, {"steps": 2}).header.validation.output["stoi"] > 0.3
+    model = model_of(name).with_settings(batch_size=2, crop_seconds=1, variety=0, perceptual_weight=0)
+    material = material_with([signals.hiss(32_000)], 16_000, model.header.sample_rate)
+    gradients = []
+    for each in (network_of(model), network_of(model, reduced_precision=True)):
+        loss = each.loss(Batches(each, material, model.settings, model.header.stft_size, seed=0).make(0))
+        gradients.append(torch.cat([slope.flatten() for slope in torch.autograd.grad(loss, each.parameters())]))
+    assert 1e-4 < (gradients[1] - gradients[0]).norm() / gradients[0].norm() < 0.3
 
 
-@pytest.mark.parametrize("name", ["general", "pl-nmf-dnn"])
-def test_threads_share_batches_and_get_what_each_would_alone(name):
-    enhancer, sizes = loaded(name), []
-    spectra = [np.abs(stft(signals.noisy(seconds=seconds), 512)) for seconds in (2, 0.01, 1.3, 0.7, 1)]
-    alone = list(map(enhancer.gain, spectra))
+@pytest.mark.parametrize("name", ["general", "masknet", "dnn", "pl-dnn", "nmf-dnn", "pl-nmf-dnn"])
+@pytest.mark.parametrize("seconds", [0.01, 2])
+def test_training_and_cleaning_compute_the_same(name, seconds):
+    model = model_of(name)
+    trained, rate = network_of(model), model.header.sample_rate
+    design = trained.task.design
+    spectrum = stft(signals.noisy(rate, seconds) + signals.hiss(round(rate * seconds), 0.003), model.header.stft_size)
+    inputs, enhancer = design.inputs(spectrum[None]), NetworkEnhancer(design, model.tensors, "cpu")
+    with torch.no_grad():
+        expected = trained.outputs({key: torch.tensor(rows)[None] for key, rows in inputs.items()})
+    for key, rows in enhancer.outputs(inputs).items():
+        np.testing.assert_allclose(rows, expected[key][0], atol=2e-4, rtol=1e-3)
+    if model.header.method == "masknet":
+        filtered = trained.task.filtered(torch.tensor(spectrum[None, :, : design.main_bins]), expected)
+        np.testing.assert_allclose(enhancer.clean(spectrum[None])[..., : design.main_bins], filtered, atol=1e-5)
 
-    def run(inputs):
-        wait_for(lambda: sum(sizes) + len(inputs) + len(enhancer.batcher._waiting) == 5)
-        sizes.append(len(inputs))
-        return enhancer.infer(inputs)
 
-    enhancer.batcher = Batcher(run)
-    for expected, found in zip(alone, map_on_threads(enhancer.gain, spectra, 5), strict=True):
-        np.testing.assert_allclose(found, expected, atol=0.03 if network.has_bfloat16(enhancer.device) else 1e-4)
-    assert len(sizes) <= 2
+def test_a_bin_is_filtered_from_the_neighbours_that_its_taps_name():
+    rng = np.random.default_rng(0)
+    spectrum, taps = rng.normal(size=(6, 5, 2)) @ [1, 1j], rng.normal(size=(6, 5, len(TAPS), 2)) @ [1, 1j]
+    expected = np.zeros_like(spectrum)
+    for (frame, bin_, number), tap in np.ndenumerate(taps):
+        source = frame + TAPS[number][0], bin_ + TAPS[number][1]
+        expected[frame, bin_] += tap * spectrum[source] if 0 <= source[0] < 6 and 0 <= source[1] < 5 else 0
+    np.testing.assert_allclose(neighbour_sum(np.pad(spectrum, [(2, 2), (1, 1)]), taps), expected)
 
 
-@pytest.mark.parametrize("rate", [16_000, 48_000])
-def test_speech_that_fills_the_top_of_the_band_is_cleaned_like_speech_that_does_not(rate):
-    def below(hz, samples):
-        return np.fft.irfft(np.fft.rfft(samples) * (np.fft.rfftfreq(len(samples), 1 / rate) < hz), len(samples))
-
-    faster = signals.speech(rate * 5 // 2)  # At the rate below, its band reaches 9.6 kHz.
-    full = scipy.signal.resample(faster, round(len(faster) / 3))
-    results = [below(7_400, unhiss.enhance_array(each, rate)) for each in (full, below(7_800, full))]
-    assert signals.snr(*results) > 60
+def test_a_network_that_has_grown_computes_what_it_did():
+    small = model_of("masknet")
+    large = small.with_settings(channels=16, width=24, depth=8, filter_channels=16)
+    fresh = network.first_weights(Masknet(large.header, large.settings), seed=0)
+    large = unhiss.Model(large.header, network.grown(small.tensors, fresh))
+    assert signals.snr(*(unhiss.enhance_array(signals.noisy(), 16_000, model=each) for each in (small, large))) > 80
 
 
 def test_orthogonalising_keeps_directions_and_evens_out_their_sizes():

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import signals
+from unhiss.audio.stft import istft, stft
 from unhiss.methods.neural.settings import MasknetSettings
-from unhiss.stft import istft, stft
-from unhiss.training import synthesis
 from unhiss.training.mixing import fixed_mixtures
-from unhiss.training.scenes import SceneMaker
+from unhiss.training.scenes import synthesis
+from unhiss.training.scenes.maker import SceneMaker
 
 
 @pytest.mark.parametrize(("noise_rate", "least", "most"), [(8_000, 0.6, 0.9), (16_000, 0, 0)])
@@ -27,15 +27,17 @@ def test_validation_draws_on_the_whole_noise_corpus_and_not_on_its_first_files(m
 def test_telephone_scenes_leak_into_the_empty_band_as_a_real_call_does(material_with):
     material = material_with([signals.hiss(64_000)], 16_000)
     scenes, rng = SceneMaker(material, MasknetSettings(variety=1, crop_seconds=1), 512), np.random.default_rng(0)
-    calls = [each.speech for each in (scenes.make(rng) for _ in range(120)) if not each.noise[:, 129:].any()]
+    calls = [
+        each.speech + each.noise for each in (scenes.make(rng) for _ in range(160)) if not each.noise[:, 129:].any()
+    ]
     assert len(calls) >= 5
-    for speech in calls:  # Only the frames of real samples come back unchanged from samples.
-        frames = speech[:, :129]
+    for call in calls:  # Only the frames of real samples come back unchanged from samples.
+        frames = call[:, :129]
         again = stft(istft(frames, 128 * (len(frames) - 1)), 256)
         assert np.abs(again - frames)[2:-2, :12].sum() <= 0.002 * np.abs(frames)[2:-2, :12].sum()
 
 
-@pytest.mark.parametrize("name", ["coloured", "rumble", "hum", "impacts", "music", "chirps"])
+@pytest.mark.parametrize("name", ["coloured", "hiss", "rumble", "hum", "impacts", "music", "chirps"])
 @given(rate=st.sampled_from([8_000, 16_000, 48_000]), seed=st.integers(0, 10_000))
 def test_generated_noises_are_finite_sound_of_the_length_asked_for(name, rate, seed):
     noise = getattr(synthesis, name)(rate // 2, rate, np.random.default_rng(seed))

@@ -5,7 +5,7 @@ from functools import cache
 
 from celery import signals
 
-from unhiss.process import keep_freed_memory, limit_threads
+from unhiss.base.process import keep_freed_memory, limit_threads
 from unhiss_store.dispatch import TASK, celery_app
 from unhiss_store.lifeline import stop_with_parent
 from unhiss_store.logs import configure_logging

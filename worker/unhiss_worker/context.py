@@ -12,12 +12,12 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
-from unhiss.errors import InputError, naming
-from unhiss.methods.interface import Device
-from unhiss.models.catalogue import bundled_headers, load_model
-from unhiss.models.file import Model, read_model
-from unhiss.process import limit_threads
-from unhiss.sources import Source
+from unhiss.base.errors import InputError, naming
+from unhiss.base.process import limit_threads
+from unhiss.base.settings import Device
+from unhiss.batch.sources import Source
+from unhiss.methods.catalogue import bundled_headers, load_model
+from unhiss.methods.model import Model, read_model
 from unhiss_store import leases
 from unhiss_store.leases import Claim
 from unhiss_store.resources import put_file

@@ -10,8 +10,8 @@ from typing import Any
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from unhiss.audio.blocks import map_on_threads
-from unhiss.errors import UnhissError
-from unhiss.methods.interface import Device
+from unhiss.base.errors import UnhissError
+from unhiss.base.settings import Device
 from unhiss_store import leases
 from unhiss_store.leases import Claim, Outcome
 from unhiss_store.requests import AnyRequest, read_stored

@@ -6,7 +6,7 @@ import time
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
-from unhiss.process import keep_freed_memory, limit_threads
+from unhiss.base.process import keep_freed_memory, limit_threads
 from unhiss_store.lifeline import stop_with_parent
 from unhiss_store.logs import configure_logging
 from unhiss_store.settings import load_settings

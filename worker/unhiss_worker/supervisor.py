@@ -15,7 +15,7 @@ from contextlib import suppress
 from sqlalchemy import delete, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
-from unhiss.process import available_cores
+from unhiss.base.process import available_cores
 from unhiss_store import leases
 from unhiss_store.requests import Pool
 from unhiss_store.store import Store, scratch_prefix

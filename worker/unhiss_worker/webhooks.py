@@ -9,7 +9,7 @@ import time
 import httpx
 from sqlalchemy import select
 
-from unhiss.errors import UsageError
+from unhiss.base.errors import UsageError
 from unhiss_store import jobs
 from unhiss_store.addresses import resolve_allowed
 from unhiss_store.store import Store

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from unhiss.settings import Label, Settings
+from unhiss.base.settings import Label, Settings
 from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first
 from unhiss_api.schemas import CorpusKind, CorpusView

@@ -4,7 +4,7 @@ import time
 from flask import Response, request
 from sqlalchemy import select
 
-from unhiss.errors import InputError
+from unhiss.base.errors import InputError
 from unhiss_api.endpoints import endpoint, json_reply
 from unhiss_api.routes.files import Naming, download_file, store_upload
 from unhiss_api.routes.jobs import read_job, show_job, wake_workers

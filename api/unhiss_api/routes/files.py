@@ -1,7 +1,7 @@
 from flask import Response
 from pydantic import Field
 
-from unhiss.settings import Settings
+from unhiss.base.settings import Settings
 from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first
 from unhiss_api.schemas import FileView

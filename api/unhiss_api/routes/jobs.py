@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from unhiss.errors import UsageError
+from unhiss.base.errors import UsageError
 from unhiss.metrics.report import Mean, Scores, means
 from unhiss_api import exports
 from unhiss_api.endpoints import endpoint

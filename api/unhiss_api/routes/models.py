@@ -1,9 +1,10 @@
 from flask import Response, send_file
 
-from unhiss.errors import naming
+from unhiss.base.errors import naming
+from unhiss.methods.catalogue import DEFAULT_MODEL, bundled_headers, bundled_path
+from unhiss.methods.model import read_header
 from unhiss.methods.table import METHODS
-from unhiss.models.catalogue import DEFAULT_MODEL, bundled_headers, bundled_path
-from unhiss.models.file import MAX_MODEL_BYTES, SUFFIX, read_header
+from unhiss.models.file import MAX_MODEL_BYTES, SUFFIX
 from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first
 from unhiss_api.routes.files import Naming

@@ -3,7 +3,7 @@ from pydantic import Field
 from sqlalchemy import delete
 from werkzeug.exceptions import Unauthorized
 
-from unhiss.settings import Settings
+from unhiss.base.settings import Settings
 from unhiss_api.auth import COOKIE, refuse_other_sites
 from unhiss_api.endpoints import endpoint
 from unhiss_api.schemas import Session

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 import soxr
 
-from unhiss.arrays import Samples
+from unhiss.base.arrays import Samples
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -76,3 +76,12 @@ def map_on_threads(function: Callable[[In], Out], items: Iterable[In], threads: 
         return
     with ThreadPoolExecutor(threads) as pool:
         yield from in_order(lambda item: pool.submit(function, item), items, ahead=threads)
+
+
+def mono(block: Samples) -> Samples:
+    """The mean of the channels, or the loudest of them if they cancel."""
+    if block.shape[1] == 1:
+        return block
+    mean, energies = block.mean(axis=1, keepdims=True), np.einsum("ij,ij->j", block, block)
+    cancels = np.sum(mean**2) < 0.1 * energies.mean()
+    return block[:, [energies.argmax()]] if cancels else mean

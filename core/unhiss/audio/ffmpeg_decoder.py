@@ -12,13 +12,13 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 from numpy.typing import NDArray
 
-from unhiss.arrays import Samples
 from unhiss.audio import iff
 from unhiss.audio.blocks import resampled, sliced
 from unhiss.audio.info import BLOCK_SAMPLES, AudioInfo, truncation_note
 from unhiss.audio.splice import Stretch
 from unhiss.audio.verbatim import id3_size
-from unhiss.errors import InputError, NotAudioError
+from unhiss.base.arrays import Samples
+from unhiss.base.errors import InputError, NotAudioError
 
 # Formats that hold their own samples. Playlists, which name other files, are not among them.
 _DEMUXERS = (

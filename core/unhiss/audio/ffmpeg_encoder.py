@@ -10,14 +10,14 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from unhiss.atomic import scratch_beside
 from unhiss.audio import iff, verbatim
 from unhiss.audio.ffmpeg_decoder import open_container
 from unhiss.audio.info import AudioInfo
 from unhiss.audio.mp3 import Mp3Trimmer
 from unhiss.audio.muxer import Muxer, inventory
 from unhiss.audio.sndfile_encoder import VorbisFile
-from unhiss.errors import InputError
+from unhiss.base.atomic import scratch_beside
+from unhiss.base.errors import InputError
 
 _ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
 _LAYOUTS = ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1")

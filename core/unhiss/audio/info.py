@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from unhiss.arrays import Samples
+from unhiss.base.arrays import Samples
 
 BLOCK_SAMPLES = 65_536
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 from scipy.signal import sosfilt
 
-from unhiss.arrays import Floats, Samples
 from unhiss.audio.blocks import with_context
+from unhiss.base.arrays import Floats, Samples
 
 CEILING = 10 ** (-1.5 / 20)  # Leaves room for peaks between samples, and for a lossy encoder's overshoot.
 _OFFSET_DB = -0.691
@@ -50,16 +50,23 @@ def integrated_loudness(blocks: Iterable[Samples], rate: int, channels: int) -> 
     return float(_OFFSET_DB + 10 * np.log10(powers[powers > powers.mean() / 10].mean()))
 
 
-def amplified(blocks: Iterable[Samples], gain_db: float, rate: int) -> Iterator[Samples]:
+def limiter_margin(rate: int) -> int:
+    return 2 * round(_LIMITER_SECONDS * rate) + 1
+
+
+def limited(samples: Samples, gain_db: float, rate: int) -> Samples:
     """Apply a gain, and duck smoothly under every peak that would pass the ceiling."""
-    width = 2 * round(_LIMITER_SECONDS * rate) + 1
-    for window, keep in with_context(blocks, 10 * rate, width):
-        louder = window * 10 ** (gain_db / 20)
-        if np.abs(louder).max() > CEILING:
-            allowed = CEILING / np.maximum(np.abs(louder).max(axis=1), CEILING)
-            # Each value averaged here is a minimum over a span that includes this sample.
-            louder *= uniform_filter1d(minimum_filter1d(allowed, width), width)[:, None]
-        yield louder[keep]
+    louder, width = samples * 10 ** (gain_db / 20), limiter_margin(rate)
+    if np.abs(louder).max() > CEILING:
+        allowed = CEILING / np.maximum(np.abs(louder).max(axis=1), CEILING)
+        # Each value averaged here is a minimum over a span that includes this sample.
+        louder *= uniform_filter1d(minimum_filter1d(allowed, width), width)[:, None]
+    return louder
+
+
+def amplified(blocks: Iterable[Samples], gain_db: float, rate: int) -> Iterator[Samples]:
+    for window, keep in with_context(blocks, 10 * rate, limiter_margin(rate)):
+        yield limited(window, gain_db, rate)[keep]
 
 
 def gain_to_reach(

@@ -13,7 +13,7 @@ from av.stream import Stream
 
 from unhiss.audio.ffmpeg_decoder import MP4_FAMILY, is_cover, main_audio, open_container
 from unhiss.audio.splice import Stretch
-from unhiss.errors import InputError
+from unhiss.base.errors import InputError
 
 _OPTIONS = {"wav": {"rf64": "auto"}, "aiff": {"write_id3v2": "1"}}
 _OPTIONS |= {container: {"movflags": "faststart"} for container in MP4_FAMILY}

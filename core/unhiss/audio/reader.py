@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from unhiss.arrays import Samples
 from unhiss.audio import sndfile_decoder
 from unhiss.audio.blocks import resampled
+from unhiss.audio.formats import RawFormat
 from unhiss.audio.info import AudioInfo, Decoder
 from unhiss.audio.splice import Stretch
-from unhiss.errors import InputError, NotAudioError, naming
-from unhiss.options import RawFormat
-from unhiss.settings import DEFAULT_LIMITS, MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ, Limits
+from unhiss.base.arrays import Samples
+from unhiss.base.errors import InputError, NotAudioError, naming
+from unhiss.base.settings import DEFAULT_LIMITS, MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ, Limits
 
 # Float files may pass full scale, some by the range of 32-bit integers, but powers must fit single precision.
 _LARGEST_SAMPLE = 2.0**40

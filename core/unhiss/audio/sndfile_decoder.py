@@ -9,11 +9,11 @@ from pathlib import Path
 
 import soundfile
 
-from unhiss.arrays import Samples
 from unhiss.audio import iff
+from unhiss.audio.formats import RawFormat
 from unhiss.audio.info import BLOCK_SAMPLES, AudioInfo, truncation_note
 from unhiss.audio.splice import Stretch
-from unhiss.options import RawFormat
+from unhiss.base.arrays import Samples
 
 MAGIC = (b"RIFF", b"RIFX", b"RF64", b"BW64", b"riff", b"FORM", b"NIST", b".snd", b"dns.", b"caff")
 SAMPLE_BYTES = {"PCM_U8": 1, "PCM_S8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from unhiss.atomic import atomic_path
+from unhiss.base.atomic import atomic_path
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
+from unhiss.audio.formats import FormatName
 from unhiss.audio.info import AudioInfo
 from unhiss.audio.sndfile_decoder import SAMPLE_BYTES
-from unhiss.errors import InputError, UsageError
-from unhiss.options import FormatName
+from unhiss.base.errors import InputError, UsageError
 
 _SNDFILE_CODECS = {*SAMPLE_BYTES, "IMA_ADPCM", "MS_ADPCM", "GSM610"}
 _FFMPEG_CODECS = {"aac", "mp3", "mp2", "opus", "vorbis", "flac", "alac", "wavpack", "ac3", "eac3"}

@@ -9,11 +9,11 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from unhiss.arrays import Samples
-from unhiss.atomic import atomic_path
 from unhiss.audio.reader import AudioReader
 from unhiss.audio.sndfile_encoder import SndfileEncoder
 from unhiss.audio.targets import Target
+from unhiss.base.arrays import Samples
+from unhiss.base.atomic import atomic_path
 
 
 class Encoder(Protocol):

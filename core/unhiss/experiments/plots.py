@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from unhiss.arrays import Floats
-from unhiss.atomic import atomic_path
+from unhiss.audio.stft import frame_size, stft
+from unhiss.base.arrays import Floats
+from unhiss.base.atomic import atomic_path
 from unhiss.experiments.recipe import UNPROCESSED
 from unhiss.experiments.tables import Results
-from unhiss.stft import frame_size, stft
 
 # Names are the user's text, dollar signs and all.
 _STYLE: Any = {"text.parse_math": False, "font.size": 9}

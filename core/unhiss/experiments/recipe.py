@@ -7,14 +7,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from unhiss.errors import UsageError, describe_invalid
+from unhiss.base.errors import UsageError, describe_invalid
+from unhiss.base.settings import MIN_RATE_HZ, Label, Settings
 from unhiss.methods.table import find_trainable
-from unhiss.models.file import MAX_MODEL_RATE_HZ
-from unhiss.settings import MIN_RATE_HZ, Label, Settings
+from unhiss.metrics.report import Metric
+from unhiss.models.header import MAX_MODEL_RATE_HZ
 from unhiss.training.plan import MAX_SEED
 
 UNPROCESSED = "unprocessed"
-Metric = Literal["pesq_raw", "pesq_nb", "pesq_wb", "stoi", "estoi", "sdr", "sir", "sar", "si_sdr"]
+
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 

@@ -10,20 +10,20 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Protocol
 
-from unhiss.arrays import Floats
-from unhiss.atomic import atomic_path
-from unhiss.enhancement.files import enhance_array
-from unhiss.errors import UsageError
+from unhiss.base.arrays import Floats
+from unhiss.base.atomic import atomic_path
+from unhiss.base.errors import UsageError
+from unhiss.base.progress import ignore
+from unhiss.base.settings import DEFAULT_LIMITS, Device, Limits
+from unhiss.batch.sources import Source, walk
 from unhiss.experiments import plots, splits, tables
 from unhiss.experiments.recipe import UNPROCESSED, Recipe, System, read_recipe
 from unhiss.experiments.tables import Results, Row
-from unhiss.methods.interface import Device
+from unhiss.methods.catalogue import bundled_headers, load_model
+from unhiss.methods.model import Model, check_tensors, read_model
 from unhiss.metrics.scoring import evaluate_arrays
-from unhiss.models.catalogue import bundled_headers, load_model
-from unhiss.models.file import SUFFIX, Model, check_tensors, read_model
-from unhiss.progress import ignore
-from unhiss.settings import DEFAULT_LIMITS, Limits
-from unhiss.sources import Source, walk
+from unhiss.models.file import SUFFIX
+from unhiss.pipeline.files import enhance_array
 from unhiss.training.corpus import Corpus, load_corpus
 from unhiss.training.plan import TrainingPlan, plan_training
 from unhiss.training.run import Material, Report, TrainingProgress

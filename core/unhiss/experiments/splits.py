@@ -6,12 +6,13 @@ from itertools import chain, islice, pairwise, zip_longest
 
 import numpy as np
 
-from unhiss.arrays import Floats
-from unhiss.errors import InputError, UsageError
+from unhiss.audio.level import rms
+from unhiss.base.arrays import Floats
+from unhiss.base.errors import InputError, UsageError
+from unhiss.batch.sources import is_clutter
 from unhiss.experiments.recipe import Recipe, Speech
-from unhiss.sources import is_clutter
 from unhiss.training.corpus import Corpus, Recording
-from unhiss.training.mixing import at_snr, noise_excerpt, rms
+from unhiss.training.mixing import at_snr, noise_excerpt
 
 _QUIETEST_CLIP = 0.2  # Of its recording's level. Anything less is a pause.
 

@@ -12,9 +12,9 @@ from statistics import fmean, stdev
 from pydantic import BaseModel, Field
 from scipy.special import stdtrit
 
-from unhiss.atomic import atomic_path
+from unhiss.base.atomic import atomic_path
+from unhiss.base.spreadsheet import as_text
 from unhiss.experiments.recipe import UNPROCESSED, Recipe
-from unhiss.spreadsheet import as_text
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pydantic import ConfigDict, Field
 
-from unhiss.settings import Settings
+from unhiss.base.settings import Device, Settings, Window
 
 if TYPE_CHECKING:
-    from unhiss.arrays import Floats
-    from unhiss.models.file import Model
-    from unhiss.training.run import TrainingRun
+    from unhiss.base.arrays import Floats, Spectrum, Tensors
+    from unhiss.models.header import ModelHeader
 
-Device = Literal["auto", "cpu", "cuda"]
-Window = Literal["sqrt-hann", "hann"]
 Shapes = dict[str, tuple[int, ...]]
 
 
@@ -32,8 +30,6 @@ class MethodSettings(Settings):
     """Settings that give weights their meaning. Training that starts from a model takes them from it."""
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {}
     """Other defaults for training that starts from a model."""
-    BAND_SHARE: ClassVar[float] = 1
-    """How much of a model's band it is shown when it cleans. The rest is treated as the band above it is."""
 
     frame_ms: float = Field(32, ge=8, le=128, description="Length of an STFT frame. Frames overlap by half.")
     window: Window = Field("sqrt-hann", description="hann analyses with a Hann window and adds frames up as they are.")
@@ -42,23 +38,38 @@ class MethodSettings(Settings):
 class Enhancer(Protocol):
     @property
     def context_seconds(self) -> float:
-        """How far to each side a frame's gain depends on the recording."""
+        """How far to each side a frame of the result depends on the recording."""
 
-    def gain(self, magnitude: Floats) -> Floats:
-        """The gain that turns a noisy spectrum into a clean one, both (frames, bins).
+    def clean(self, spectrum: Spectrum) -> Spectrum:
+        """A noisy spectrum to a clean one, both (channels, frames, bins).
 
-        The result must not depend on the overall level. A recording below the model's rate has fewer
-        bins than the model. Frames may be all zero, but never for long. Threads may call this at once.
+        Every channel must go through the same filter, which keeps their image, and the filter must not depend on the
+        overall level. A recording below the model's rate has fewer bins than the model. Frames may be all zero, but
+        never for long. Threads may call this at once.
         """
+
+
+def linked_magnitude(spectrum: Spectrum) -> Floats:
+    """What a filter for all the channels is found from. Magnitudes, unlike samples, cannot cancel."""
+    magnitude: Floats = abs(spectrum[0]) if len(spectrum) == 1 else abs(spectrum).max(axis=0)
+    return magnitude
+
+
+class GainEnhancer(ABC):
+    """For the methods that work on magnitudes, and keep the noisy phase."""
+
+    @abstractmethod
+    def gain(self, magnitude: Floats) -> Floats:
+        """Both are (frames, bins)."""
+
+    def clean(self, spectrum: Spectrum) -> Spectrum:
+        return spectrum * self.gain(linked_magnitude(spectrum))
 
 
 class Maths(Protocol):
     """The module that carries a method out. Those that learn nothing need only `load`."""
 
-    def load(self, model: Model, device: Device) -> Enhancer: ...
+    def load(self, header: ModelHeader, settings: MethodSettings, tensors: Tensors, device: Device) -> Enhancer: ...
 
-    def shapes(self, model: Model) -> Shapes:
+    def shapes(self, header: ModelHeader, settings: MethodSettings) -> Shapes:
         """The tensors that a model with this header holds."""
-
-    def train(self, run: TrainingRun, blank: Model) -> Model:
-        """Give weights to a model that has only its header."""

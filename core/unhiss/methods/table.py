@@ -1,11 +1,11 @@
-"""Every method by name. The maths is named, not imported, so that reading this table does not load torch."""
+"""Every method by name. The maths is named, not imported, so that reading this table loads none of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import cast
 
-from unhiss.errors import UsageError, as_usage_error
+from unhiss.base.errors import UsageError, as_usage_error
 from unhiss.methods.interface import Maths, MethodSettings
 from unhiss.methods.neural.settings import DnnSettings, MasknetSettings, NmfDnnSettings, PlDnnSettings, PlNmfDnnSettings
 from unhiss.methods.nmf.settings import GainGmmNmfSettings, GmmNmfSettings, NmfSettings
@@ -59,3 +59,8 @@ def find_trainable(name: str) -> Method:
     if not method.trainable:
         raise UsageError(f"{name} needs no training; name it as the model when you enhance")
     return method
+
+
+def check_has_speech_dictionary(name: str) -> None:
+    if not issubclass(find_method(name).settings, NmfSettings):
+        raise UsageError(f"a sample of noise needs an NMF model, not {name}; leave the model out, or fine-tune it")

@@ -6,11 +6,12 @@ clatter and other voices in, and when pushed hard the noise that remains chirps.
 
 import numpy as np
 
-from unhiss.arrays import Floats
-from unhiss.level import TINY
-from unhiss.methods.interface import Device
+from unhiss.audio.level import TINY
+from unhiss.base.arrays import Floats, Tensors
+from unhiss.base.settings import Device
+from unhiss.methods.interface import GainEnhancer
 from unhiss.methods.wiener_settings import WienerSettings
-from unhiss.models.file import Model
+from unhiss.models.header import ModelHeader
 
 _PAPER_HOP_MS = 16
 _STUCK = 0.99  # Speech that seems present for this long is more likely a rise in the noise.
@@ -54,7 +55,7 @@ def wiener_gain(posterior_snr: Floats, settings: WienerSettings) -> Floats:
     return np.maximum(gain, 10 ** (-settings.floor_db / 20), out=gain)
 
 
-class Wiener:
+class Wiener(GainEnhancer):
     context_seconds = 8.0  # For the recursions to forget where they started.
 
     def __init__(self, settings: WienerSettings) -> None:
@@ -69,6 +70,5 @@ class Wiener:
         return gain
 
 
-def load(model: Model, device: Device) -> Wiener:
-    assert isinstance(model.settings, WienerSettings)
-    return Wiener(model.settings)
+def load(header: ModelHeader, settings: WienerSettings, tensors: Tensors, device: Device) -> Wiener:
+    return Wiener(settings)

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from unhiss.arrays import Samples
+from unhiss.base.arrays import Samples
 
 MAX_LAG_SECONDS = 2.0
 _CLEAR_GAIN = 1.2  # A shift must fit this much better than none.

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.fft
 import scipy.linalg
 
-from unhiss.arrays import Floats
+from unhiss.base.arrays import Floats
 
 TAPS = 512
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from unhiss.audio.blocks import resampled, with_context
+from unhiss.audio.formats import RawFormat
+from unhiss.audio.level import rms
 from unhiss.audio.reader import open_audio
+from unhiss.methods.devices import open_session
 from unhiss.metrics.report import DNSMOS, Scores
-from unhiss.options import RawFormat
-from unhiss.training.mixing import rms
 
 _RATE = 16_000
 _WINDOW = 144_160  # The 9.01 s that the network takes.
@@ -27,13 +28,7 @@ _OUTPUTS = {
 
 @cache
 def _network() -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(
-        files("speechmos").joinpath("dnsmos_models/sig_bak_ovr.onnx").read_bytes(), options
-    )
+    return open_session(files("speechmos").joinpath("dnsmos_models/sig_bak_ovr.onnx").read_bytes(), "cpu")
 
 
 def add_dnsmos(

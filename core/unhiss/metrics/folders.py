@@ -8,13 +8,13 @@ from itertools import repeat
 from pathlib import Path, PurePosixPath
 
 from unhiss.audio.reader import open_audio, probe
-from unhiss.errors import InputError, UsageError, naming
+from unhiss.base.errors import InputError, UsageError, naming
+from unhiss.base.process import exit_quickly
+from unhiss.batch.sources import Source, is_clutter, walk
 from unhiss.metrics.dnsmos import add_dnsmos
-from unhiss.metrics.noise_floor import NoiseFloor
 from unhiss.metrics.report import Evaluation, Scores
 from unhiss.metrics.scoring import evaluate
-from unhiss.process import exit_quickly
-from unhiss.sources import Source, is_clutter, walk
+from unhiss.pipeline.noise_floor import NoiseFloor
 
 _FILES_WORTH_A_PROCESS = 4
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
-from unhiss.arrays import Floats
+from unhiss.base.arrays import Floats
 from unhiss.metrics.report import UnscorableError
 
 _RATE, _FRAME, _HOP, _FFT = 10_000, 256, 128, 512

@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from unhiss.arrays import Floats
+from unhiss.base.arrays import Floats
 from unhiss.metrics.report import UnscorableError
 
 

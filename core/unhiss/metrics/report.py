@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Self
+from typing import Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
-METRICS = ("pesq_raw", "pesq_nb", "pesq_wb", "stoi", "estoi", "sdr", "sir", "sar", "si_sdr")
+Metric = Literal["pesq_raw", "pesq_nb", "pesq_wb", "stoi", "estoi", "sdr", "sir", "sar", "si_sdr"]
+METRICS: tuple[str, ...] = get_args(Metric)
 DNSMOS = ("dnsmos_ovrl", "dnsmos_sig", "dnsmos_bak")
 
 

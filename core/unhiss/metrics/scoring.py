@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from unhiss.arrays import Floats, Samples
 from unhiss.audio.blocks import resampled, sliced
-from unhiss.audio.reader import AudioReader, open_audio
-from unhiss.errors import InputError, naming
+from unhiss.audio.formats import RawFormat
+from unhiss.audio.reader import AudioReader, check_values, open_audio
+from unhiss.base.arrays import Floats, Samples
+from unhiss.base.errors import InputError, UsageError, naming
+from unhiss.base.progress import Progress, ignore
+from unhiss.base.settings import DEFAULT_LIMITS, Limits
 from unhiss.metrics.alignment import find_lag
 from unhiss.metrics.bss_eval import TAPS, Projector
-from unhiss.metrics.noise_floor import NoiseFloor
 from unhiss.metrics.report import METRICS, Evaluation
 from unhiss.metrics.tally import BSS_METRICS, Tally
-from unhiss.options import RawFormat
-from unhiss.progress import Progress, ignore
-from unhiss.settings import DEFAULT_LIMITS, Limits
+from unhiss.pipeline.noise_floor import NoiseFloor
 
 # The pesq package goes wrong from about 50 utterances on, so nothing longer is scored in one piece.
 WHOLE_SECONDS = 36
@@ -108,6 +108,9 @@ def evaluate_arrays(
     """`evaluate` for arrays at one rate, shaped (samples,) or (samples, channels)."""
     arrays = zip(("reference", "output", "input"), (clean, enhanced, noisy), strict=True)
     blocks = {role: array.reshape(len(array), -1) for role, array in arrays if array is not None}
+    for role, block in blocks.items():
+        with naming(f"the {role}"):
+            check_values(block, rate)
     tracks = [
         _Track(role, resampled([each], rate, _scoring_rate(rate)), each.shape[1]) for role, each in blocks.items()
     ]
@@ -117,6 +120,8 @@ def evaluate_arrays(
 def _score(
     tracks: list[_Track], rate: int, metrics: Collection[str], samples_done: Progress, *, score_input: bool = True
 ) -> Evaluation:
+    if unknown := [metrics] if isinstance(metrics, str) else sorted(set(metrics) - set(METRICS)):
+        raise UsageError(f"metrics takes a list from {', '.join(METRICS)}, not {', '.join(map(repr, unknown))}")
     reference, *scored = tracks
     notes, whole = [], WHOLE_SECONDS * rate
     for track in scored:

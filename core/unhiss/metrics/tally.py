@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from unhiss.arrays import Floats
+from unhiss.base.arrays import Floats
 from unhiss.metrics.bss_eval import TAPS, Projector
 from unhiss.metrics.intelligibility import Intelligibility
 from unhiss.metrics.quality import pesq_lqo, raw_from_lqo

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,12 +13,12 @@ from typing import IO, Self
 
 import numpy as np
 
-from unhiss.arrays import Floats, Samples
-from unhiss.audio.blocks import resampled
+from unhiss.audio.blocks import mono, resampled
 from unhiss.audio.reader import open_audio
-from unhiss.errors import InputError
-from unhiss.settings import Limits
-from unhiss.sources import Source, is_clutter
+from unhiss.base.arrays import Floats, Samples
+from unhiss.base.errors import InputError
+from unhiss.base.settings import Limits
+from unhiss.batch.sources import Source, is_clutter
 
 _STORED = np.dtype(np.float32)
 _HELD_OUT_SHARE = 0.1
@@ -26,6 +27,7 @@ _FEWEST_GROUPS = 8  # With fewer speakers or noises, none can be spared whole.
 _SHORTEST_SECONDS = 0.1
 _SHORTEST_HELD_OUT_SECONDS = 0.5
 _LISTED_FAILURES = 5
+_SEEKING = threading.Lock()  # Threads that mix examples share the position in a scratch file.
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Corpus:
 
     def read(self, recording: Recording, start: int = 0, length: int | None = None) -> Floats:
         length = recording.length - start if length is None else min(length, recording.length - start)
-        data = os.pread(self.store.fileno(), length * _STORED.itemsize, (recording.start + start) * _STORED.itemsize)
+        with _SEEKING:
+            self.store.seek((recording.start + start) * _STORED.itemsize)
+            data = self.store.read(length * _STORED.itemsize)
         return np.frombuffer(data, _STORED) / np.float32(recording.rms)
 
     def pick(self, rng: np.random.Generator) -> Recording:
@@ -123,18 +127,10 @@ def _hash(name: str) -> bytes:
     return hashlib.sha256(os.fsencode(name)).digest()
 
 
-def _mono(block: Samples) -> Samples:
-    if block.shape[1] == 1:
-        return block
-    mean, energies = block.mean(axis=1, keepdims=True), np.einsum("ij,ij->j", block, block)
-    cancels = np.sum(mean**2) < 0.1 * energies.mean()
-    return block[:, [energies.argmax()]] if cancels else mean
-
-
 def append_recording(store: IO[bytes], name: str, blocks: Iterable[Samples], rate: int, new_rate: int) -> Recording:
-    start, length, sounding, energy = store.tell() // _STORED.itemsize, 0, 0, 0.0
+    start, length, sounding, energy = store.seek(0, os.SEEK_END) // _STORED.itemsize, 0, 0, 0.0
     digest = hashlib.sha256()
-    for block in resampled(map(_mono, blocks), rate, new_rate):
+    for block in resampled(map(mono, blocks), rate, new_rate):
         store.write(data := block.astype(_STORED).tobytes())
         digest.update(data)
         length, sounding = length + len(block), sounding + int(np.count_nonzero(block))

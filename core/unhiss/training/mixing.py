@@ -5,14 +5,10 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from unhiss.arrays import Floats
-from unhiss.level import TINY
+from unhiss.audio.level import rms
+from unhiss.base.arrays import Floats
 from unhiss.training.corpus import Corpus, Recording
 from unhiss.training.run import Material
-
-
-def rms(signal: Floats) -> float:
-    return float(np.sqrt(np.einsum("i,i->", signal, signal) / len(signal) + TINY))
 
 
 def at_snr(noise: Floats, speech: Floats, snr_db: float) -> Floats:

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 
-from unhiss.errors import UsageError
+from unhiss.base.errors import UsageError
+from unhiss.base.settings import MIN_RATE_HZ
 from unhiss.methods.interface import MethodSettings
-from unhiss.methods.nmf.settings import NmfSettings
-from unhiss.methods.table import Method, find_method, find_trainable
-from unhiss.models.file import MAX_MODEL_RATE_HZ, ModelHeader
-from unhiss.settings import MIN_RATE_HZ
+from unhiss.methods.table import Method, find_trainable
+from unhiss.models.header import MAX_MODEL_RATE_HZ, ModelHeader
 
 DEFAULT_RATE_HZ = 16_000
 MAX_SEED = 2**32 - 1
+NEEDS_TORCH = "training a network needs torch, from the train extra: run pip install '.[train]' in a clone"
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,8 @@ class TrainingPlan:
     minutes: float | None
 
 
-def check_has_speech_dictionary(model: ModelHeader) -> None:
-    if not issubclass(find_method(model.method).settings, NmfSettings):
-        raise UsageError(
-            f"a sample of noise needs an NMF model, not {model.method}; leave the model out, or fine-tune it"
-        )
+def can_train_networks() -> bool:
+    return find_spec("torch") is not None
 
 
 def plan_training(

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from unhiss.methods.interface import Device
-from unhiss.models.file import Model
+from unhiss.base.settings import Device
+from unhiss.methods.model import Model
 from unhiss.training.corpus import Corpus
 
 
@@ -28,6 +28,8 @@ Report = Callable[[TrainingProgress], None]
 class Material:
     speech: Corpus
     noise: Corpus
+    rooms: Corpus | None = None
+    """Measured impulse responses."""
 
     def __bool__(self) -> bool:
         return bool(self.speech.recordings and self.noise.recordings)

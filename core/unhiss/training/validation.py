@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable
 
-from unhiss.arrays import Floats
-from unhiss.enhancement.files import enhance_array
-from unhiss.methods.interface import Device
+from unhiss.base.arrays import Floats
+from unhiss.base.settings import Device
+from unhiss.methods.model import Model
 from unhiss.metrics.report import means
 from unhiss.metrics.scoring import evaluate_arrays
-from unhiss.models.file import Model, Validation
+from unhiss.models.header import Validation
+from unhiss.pipeline.files import enhance_array
 from unhiss.training.mixing import fixed_mixtures
 from unhiss.training.run import Material, TrainingProgress, TrainingRun
 

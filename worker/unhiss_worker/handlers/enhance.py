@@ -3,15 +3,15 @@
 from base64 import b64encode
 from pathlib import Path, PurePosixPath
 
-from unhiss.archives import is_archive
-from unhiss.enhancement.files import EnhanceResult, OutputName, enhance_file
-from unhiss.errors import InputError, naming
+from unhiss.base.errors import InputError, naming
+from unhiss.base.progress import part_of
+from unhiss.batch.archives import is_archive
+from unhiss.batch.sources import is_stray
+from unhiss.methods.model import Model
 from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.report import METRICS, Evaluation, Scores
 from unhiss.metrics.scoring import evaluate
-from unhiss.models.file import Model
-from unhiss.progress import part_of
-from unhiss.sources import is_stray
+from unhiss.pipeline.files import EnhanceResult, OutputName, enhance_file
 from unhiss_store import jobs
 from unhiss_store.leases import Outcome
 from unhiss_store.requests import EnhanceRequest
@@ -75,10 +75,10 @@ def _model(context: Context, request: EnhanceRequest) -> Model | None:
     model = context.model(request.model) if request.model else None
 
     def learn() -> Model:
-        from unhiss.training.own_noise import noise_model
+        from unhiss.pipeline.own_noise import noise_model
 
         with naming("the noise file"), context.fetch(request.noise) as path:
-            return noise_model(path, None, model, context.device, request.raw, context.store.settings)
+            return noise_model(path, None, model, request.raw, context.store.settings)
 
     return remembered((request.model, request.noise, request.raw), learn) if request.noise else model
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from unhiss.models.file import Model
-from unhiss.sources import Source
+from unhiss.batch.sources import Source
+from unhiss.methods.model import Model
 from unhiss.training.run import TrainingProgress
 from unhiss_store.leases import Outcome
 from unhiss_store.requests import ExperimentRequest

@@ -2,10 +2,10 @@
 
 from sqlalchemy.orm import Session
 
-from unhiss.archives import members, unused_name
-from unhiss.atomic import write_parts
-from unhiss.errors import InputError, naming
-from unhiss.sources import is_clutter
+from unhiss.base.atomic import write_parts
+from unhiss.base.errors import InputError, naming
+from unhiss.batch.archives import members, unused_name
+from unhiss.batch.sources import is_clutter
 from unhiss_store import jobs
 from unhiss_store.errors import QuotaError
 from unhiss_store.leases import Outcome

@@ -1,170 +1,173 @@
-"""masknet: a small convolutional network that estimates a real mask, looking ahead as well as back.
+"""masknet: a small convolutional network that filters the complex spectrum, looking ahead as well as back.
 
-Its weights are shared across frequency, which generalises from little data, and a narrow full-band
-path ties the bands together. It removes most noise that is unlike a near voice. It leaves a second
-clear voice in, and at low SNRs it drops weak consonants and sounds muffled.
+A trunk gives each band up to 8 kHz a gain. Its weights are shared across frequency, which generalises from little
+data, and narrow full-band paths tie the bands together. Two small branches hang on it. One gives the gains above
+8 kHz. The other gives each bin under 4 kHz complex weights c for its neighbours: Y = gain · (X + Σ c · X').
+It leaves a second clear voice in, and at low SNRs it drops weak consonants and sounds muffled.
 """
 
+from collections.abc import Mapping
+from itertools import cycle, islice
+
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import conv2d, logsigmoid, relu
-from torch.nn.utils.rnn import pad_sequence
 
-from unhiss.arrays import Floats, Tensors
-from unhiss.methods.interface import Device, Shapes
-from unhiss.methods.neural import losses
-from unhiss.methods.neural.features import FEATURES, SURROUNDINGS_SECONDS, band_weights, features
-from unhiss.methods.neural.loop import seeded, train_network
-from unhiss.methods.neural.network import Batch, Network
+from unhiss.audio.level import local_level
+from unhiss.base.arrays import Spectrum, Tensors
+from unhiss.base.settings import Device
+from unhiss.methods.interface import Shapes, linked_magnitude
+from unhiss.methods.neural import features
+from unhiss.methods.neural.enhancer import NetworkEnhancer, shapes_of
+from unhiss.methods.neural.layers import Layers, Value
 from unhiss.methods.neural.settings import MasknetSettings
-from unhiss.models.file import Model
-from unhiss.training.run import TrainingRun
-from unhiss.training.scenes import Scene
+from unhiss.models.header import ModelHeader
 
-_OUTER_CHANNELS = 24
+TAPS = ((0, 0), (-1, 0), (1, 0), (-2, 0), (2, 0), (0, -1), (0, 1))
+"""The neighbours that a bin is filtered from, as steps in frames and in bins."""
+TAP_PADDING = (2, 1)
+
+_FULL_BAND = 0
+_BLOCKS = (1, 2, _FULL_BAND, 4, _FULL_BAND, 1, 2, _FULL_BAND, 8, 1)  # The others are local, with that dilation.
 _FULL_BAND_DILATIONS = (1, 2, 4, 8, 16)
+_FILTER_DILATIONS = (1, 2)
+_TOP_DILATIONS = (1, 2)
+_OUTER_CHANNELS, _TOP_CHANNELS = 24, 16
+_FILTERED_HZ = 4_000
+_GROUP = 4  # Bands, or bins, at each place of the trunk and of the filter's branch.
 
 
-def _folded(x: Tensor, bands: int) -> Tensor:
-    """(examples, channels, frames, bands) with neighbouring bands traded for channels, or back. No copy is made."""
-    examples, _, frames, _ = x.shape
-    return x.permute(0, 2, 3, 1).reshape(examples, frames, bands, -1).permute(0, 3, 1, 2)
+def _local(layers: Layers, name: str, x: Value, dilation: int) -> Value:
+    channels, kernel = x.shape[1], (3, 3 if x.shape[3] > 1 else 1)
+    spread = layers.conv(f"{name}.spread", x, channels, kernel, dilation=dilation).relu_()
+    return layers.conv(f"{name}.mix", spread, channels, bias=False, silent=True, onto=x)
 
 
-def _plus_mixed(x: Tensor, change: Tensor, mix: nn.Conv2d) -> Tensor:
-    """x + mix(change) for a 1x1 convolution, as one matrix product."""
-    rows, changes = x.permute(0, 2, 3, 1), change.permute(0, 2, 3, 1)
-    total = torch.addmm(rows.flatten(0, 2), changes.flatten(0, 2), mix.weight.flatten(1).T)
-    return total.view(rows.shape).permute(0, 3, 1, 2)
+def _full_band(layers: Layers, name: str, x: Value, width: int) -> Value:
+    channels, bands = x.shape[1], x.shape[3]
+    whole = layers.conv(f"{name}.gather", layers.regroup(layers.conv(f"{name}.squeeze", x, 8), 1), width)
+    for number, dilation in enumerate(_FULL_BAND_DILATIONS):
+        whole = _local(layers, f"{name}.layers.{number}", whole, dilation)
+    scattered = layers.regroup(layers.conv(f"{name}.scatter", whole.relu_(), 8 * bands), bands)
+    return layers.conv(f"{name}.expand", scattered, channels, bias=False, silent=True, onto=x)
 
 
-class Local(nn.Module):
-    def __init__(self, channels: int, dilation: int, bands: int = 3) -> None:
-        super().__init__()
-        self.reach = dilation
-        self.spread = nn.Conv2d(channels, channels, (3, bands), padding=(dilation, bands // 2), dilation=(dilation, 1))
-        self.mix = nn.Conv2d(channels, channels, 1, bias=False)
-        nn.init.zeros_(self.mix.weight)
-
-    def forward(self, x: Tensor, past_end: Tensor | None) -> Tensor:
-        seen = x if past_end is None else x.masked_fill(past_end, 0)
-        return _plus_mixed(x, self._spread(seen).relu_(), self.mix)
-
-    def _spread(self, x: Tensor) -> Tensor:
-        if x.shape[3] > 1:
-            spread: Tensor = self.spread(x)
-            return spread
-        # The processor's kernels work along the last axis, and are twice as fast with the frames there.
-        weight, bias = self.spread.weight.transpose(2, 3), self.spread.bias
-        return conv2d(x.transpose(2, 3), weight, bias, padding=(0, self.reach), dilation=(1, self.reach)).transpose(
-            2, 3
-        )
+def neighbour_sum(padded: Value, taps: Value) -> Value:
+    """Σ c · X' in numpy or torch. The spectrum has TAP_PADDING on each side, and taps are (..., frames, bins, TAPS)."""
+    frames, bins = taps.shape[-3:-1]
+    first, *others = (
+        taps[..., number] * padded[..., TAP_PADDING[0] + later :, TAP_PADDING[1] + higher :][..., :frames, :bins]
+        for number, (later, higher) in enumerate(TAPS)
+    )
+    return sum(others, first)
 
 
-class FullBand(nn.Module):
-    def __init__(self, channels: int, bands: int, width: int) -> None:
-        super().__init__()
-        self.squeeze, self.gather = nn.Conv2d(channels, 8, 1), nn.Conv2d(8 * bands, width, 1)
-        self.layers = nn.ModuleList(Local(width, each, 1) for each in _FULL_BAND_DILATIONS)
-        self.scatter, self.expand = nn.Conv2d(width, 8 * bands, 1), nn.Conv2d(8, channels, 1, bias=False)
-        self.reach = sum(_FULL_BAND_DILATIONS)
+class Masknet:
+    def __init__(self, header: ModelHeader, settings: MasknetSettings) -> None:
+        assert header.bins and header.frame_seconds
+        self._settings, self.bins = settings, header.bins
+        main = round(settings.main_band_hz * header.frame_seconds) + 1
+        self.main_bins = main if self.bins - main >= 2 * features.TOP_BANDS else self.bins
+        filtered = min(self.main_bins - 1, round(_FILTERED_HZ * header.frame_seconds)) // _GROUP * _GROUP
+        self.filtered_bins = filtered if settings.filter_channels else 0
+        self._to_bins = features.band_weights(self.main_bins)
+        self.top_to_bins = features.top_band_weights(main, self.bins) if self.main_bins < self.bins else None
+        self._blocks = list(islice(cycle(_BLOCKS), settings.depth))
 
-    def forward(self, x: Tensor, past_end: Tensor | None) -> Tensor:
-        whole = self.gather(_folded(self.squeeze(x), 1))
-        for layer in self.layers:
-            whole = layer(whole, past_end)
-        return _plus_mixed(x, _folded(self.scatter(relu(whole)), x.shape[3]), self.expand)
+        self._radius = round(features.SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
+        reach = 2 + sum(each or sum(_FULL_BAND_DILATIONS) for each in self._blocks) + sum(_FILTER_DILATIONS)
+        self.context_seconds = (self._radius + features.SMOOTHING_RADIUS + reach) * settings.frame_ms / 2000
+
+    @property
+    def input_sizes(self) -> dict[str, int]:
+        sizes = {
+            "bands": len(self._to_bins) * features.BAND_FEATURES,
+            "bins": self.filtered_bins * features.BIN_FEATURES,
+            "top_bands": 0 if self.top_to_bins is None else features.TOP_BANDS * features.BAND_FEATURES,
+        }
+        return {name: size for name, size in sizes.items() if size}
+
+    def inputs(self, spectrum: Spectrum) -> Tensors:
+        magnitude = linked_magnitude(spectrum)
+        main = magnitude[:, : self.main_bins]
+        live, level = main.max(axis=1) > 0, local_level(main, self._radius)
+        scale = 1 / level.max()
+        power, typical = np.square(magnitude * scale), np.square(level * scale) / self.main_bins + np.float32(1e-25)
+
+        bands = features.band_means(power[:, : self.main_bins], self._to_bins)
+        inputs = {"bands": features.band_features(bands, typical, live, self._radius)}
+        if self.top_to_bins is not None:
+            top = features.band_means(power[:, self.main_bins :], self.top_to_bins)
+            inputs["top_bands"] = features.band_features(top, typical, live, self._radius)
+        if count := self.filtered_bins:
+            low = features.bin_features(spectrum[..., :count] * scale, power[:, :count], typical)
+            inputs["bins"] = np.pad(low, ((0, 0), (0, count * features.BIN_FEATURES - low.shape[1])))
+        return inputs
+
+    def outputs(self, layers: Layers, inputs: Mapping[str, Value]) -> dict[str, Value]:
+        """`gain` of each bin of the main band and, with those branches, `top_gain` of each top band and `taps`."""
+        trunk, band_logits = self._trunk(layers, inputs["bands"])
+        logits, outputs = band_logits @ layers.constant(self._to_bins), {}
+        if self.top_to_bins is not None:
+            outputs["top_gain"] = self._top(layers, inputs["top_bands"], trunk, band_logits)
+        if self.filtered_bins:
+            low = layers.constant(np.eye(self.filtered_bins, self.main_bins, dtype=np.float32))
+            correction, outputs["taps"] = self._filter(layers, inputs["bins"], trunk, (logits @ low.t()).sigmoid())
+            logits = logits + correction @ low
+        return outputs | {"gain": logits.sigmoid()}
+
+    def _trunk(self, layers: Layers, rows: Value) -> tuple[Value, Value]:
+        channels, places = self._settings.channels, len(self._to_bins) // _GROUP
+        outer = layers.conv("enter", layers.to_maps(rows, 2 * places), _OUTER_CHANNELS, (3, 3)).relu_()
+        x = layers.conv("down", outer, channels, (1, 4), stride=2, bias=False)
+        x = x + layers.band_offsets("place", x)
+        for number, dilation in enumerate(self._blocks):
+            name = f"blocks.{number}"
+            x = _local(layers, name, x, dilation) if dilation else _full_band(layers, name, x, self._settings.width)
+        joined = (layers.regroup(layers.conv("up", x, 2 * _OUTER_CHANNELS), 2 * places) + outer).relu_()
+        return x, layers.to_rows(layers.conv("leave", layers.conv("refine", joined, 16, (1, 3)).relu_(), 2))
+
+    def _top(self, layers: Layers, rows: Value, trunk: Value, band_logits: Value) -> Value:
+        """A change to what the trunk does with its own highest bands."""
+        summary = layers.conv("top.gather", layers.regroup(layers.conv("top.squeeze", trunk, 4), 1), 32).relu_()
+        told = layers.conv("top.scatter", summary, _TOP_CHANNELS * features.TOP_BANDS)
+        x = layers.to_maps(rows, features.TOP_BANDS)
+        x = layers.conv("top.enter", x, _TOP_CHANNELS, (3, 3), onto=layers.regroup(told, features.TOP_BANDS)).relu_()
+        for number, dilation in enumerate(_TOP_DILATIONS):
+            x = _local(layers, f"top.blocks.{number}", x, dilation)
+        bands = len(self._to_bins)
+        highest = np.zeros((bands, 1), np.float32)
+        highest[bands * 7 // 8 :] = 1 / (bands - bands * 7 // 8)
+        change = layers.to_rows(layers.conv("top.leave", x, 1, silent=True))
+        return (change + band_logits @ layers.constant(highest)).sigmoid()
+
+    def _filter(self, layers: Layers, rows: Value, trunk: Value, gain: Value) -> tuple[Value, Value]:
+        """A correction to the logit of each bin's gain, and its taps."""
+        channels, places = self._settings.filter_channels, self.filtered_bins // _GROUP
+        nearest = self._to_bins[:, _GROUP // 2 : self.filtered_bins : _GROUP].argmax(0) // _GROUP
+        x = layers.conv("filter.trunk", layers.take_bands(trunk, nearest.tolist()), channels)
+        x = layers.conv("filter.gain", layers.to_maps(gain, places), channels, bias=False, onto=x)
+        x = layers.conv("filter.enter", layers.to_maps(rows, places), channels, (3, 1), bias=False, onto=x)
+        for number, dilation in enumerate(_FILTER_DILATIONS):
+            x = _local(layers, f"filter.blocks.{number}", x, dilation)
+        correction = layers.conv("filter.correction", x, _GROUP, silent=True)
+        taps = layers.conv("filter.taps", x, _GROUP * len(TAPS) * 2, silent=True)
+        return layers.to_rows(correction), (layers.to_rows(taps) * 0.25).tanh()
+
+    def filtered(self, spectrum: Spectrum, outputs: Tensors) -> Spectrum:
+        present, main = spectrum.shape[-1], min(self.main_bins, spectrum.shape[-1])
+        gain = outputs["gain"][:, :main]
+        if self.top_to_bins is not None:
+            gain = np.concatenate([gain, outputs["top_gain"] @ self.top_to_bins[:, : present - main]], axis=1)
+        result: Spectrum = spectrum * gain
+        if count := min(self.filtered_bins, present):
+            taps = outputs["taps"].view(np.complex64).reshape(-1, self.filtered_bins, len(TAPS))[:, :count]
+            padded = np.pad(spectrum[..., : count + 1], [(0, 0), *((each, each) for each in TAP_PADDING)])
+            result[..., :count] += neighbour_sum(padded, taps) * gain[:, :count]
+        return result
 
 
-class Masknet(Network):
-    to_bins: Tensor
-
-    def __init__(self, settings: MasknetSettings, bins: int, rate: int) -> None:
-        super().__init__(settings, bins)
-        channels, bands = settings.channels, len(band_weights(bins))
-        self._settings, self._radius = settings, round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
-        self.register_buffer("to_bins", torch.tensor(band_weights(bins)), persistent=False)
-        self.perceptual = losses.Perceptual(bins, rate, settings.frame_ms / 2000)
-
-        self.enter = nn.Conv2d(2 * FEATURES, _OUTER_CHANNELS, 3, padding=1)
-        self.down = nn.Conv2d(_OUTER_CHANNELS, channels, (1, 4), stride=(1, 2), padding=(0, 1), bias=False)
-        self.place = nn.Parameter(0.1 * torch.randn(1, channels, 1, bands // 4))
-        blocks: list[Local | FullBand] = [
-            Local(channels, 1),
-            Local(channels, 2),
-            FullBand(channels, bands // 4, settings.width),
-            Local(channels, 4),
-            FullBand(channels, bands // 4, settings.width),
-            Local(channels, 1),
-        ]
-        self.blocks = nn.ModuleList(blocks)
-        self.up = nn.Conv2d(channels, 2 * _OUTER_CHANNELS, 1)
-        self.refine = nn.Conv2d(_OUTER_CHANNELS, 16, (1, 3), padding=(0, 1))
-        self.leave = nn.Conv2d(16, 2, 1)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        reach = 1 + sum(each.reach for each in blocks)
-        self.context_seconds = (self._radius + reach + 3) * settings.frame_ms / 2000
-
-    def forward(self, inputs: Tensor, past_end: Tensor | None = None) -> Tensor:
-        """(examples, frames, bands, FEATURES) to the mask's logits, (examples, frames, bins).
-
-        `past_end` marks the frames that only pad a shorter example.
-        """
-        with self.reduced_precision():
-            outer = self.enter(_folded(inputs.permute(0, 3, 1, 2), inputs.shape[2] // 2)).relu_()
-            inner = self.down(outer).add_(self.place)
-            for block in self.blocks:
-                inner = block(inner, past_end)
-            joined = (_folded(self.up(inner), outer.shape[3]) + outer).relu_()
-            logits: Tensor = self.leave(self.refine(joined).relu_())
-        return logits.permute(0, 2, 3, 1).flatten(2).float() @ self.to_bins
-
-    def inputs(self, magnitude: Floats) -> Floats:
-        return features(magnitude, self._radius)
-
-    def gains(self, inputs: list[Tensor]) -> list[Tensor]:
-        if len(inputs) == 1:
-            return [self(inputs[0][None])[0].sigmoid_()]
-        past_end = pad_sequence([each.new_zeros(len(each), dtype=torch.bool) for each in inputs], True, 1)
-        gains = self(pad_sequence(inputs, batch_first=True), past_end[:, None, :, None]).sigmoid_()
-        return [gain[: len(each)] for gain, each in zip(gains, inputs, strict=True)]
-
-    def example(self, scene: Scene) -> Tensors:
-        noisy = scene.speech + scene.noise
-        magnitude, clean = np.abs(noisy), np.abs(scene.speech)
-        cosine = losses.phase_cosine(noisy, scene.speech)
-        spectra = np.stack([noisy, scene.speech]).view(np.float32)
-        return {"inputs": self.inputs(magnitude), "noisy": magnitude, "clean": clean, "cosine": cosine, "both": spectra}
-
-    def loss(self, batch: Batch) -> Tensor:
-        noisy, clean, cosine = batch["noisy"], batch["clean"], batch["cosine"]
-        log_gain = logsigmoid(self(batch["inputs"]))
-        gain, (noisy_spectrum, clean_spectrum) = log_gain.exp(), batch["both"].view(torch.complex64).unbind(1)
-
-        def compressed(magnitude: Tensor) -> Tensor:
-            return torch.log(magnitude * self.bins**0.5 + 1e-12).mul_(losses.COMPRESSION).exp_()
-
-        softly = (losses.COMPRESSION * log_gain).exp() * compressed(noisy)
-        played = (losses.played_power(each, self._settings.window) for each in (gain * noisy_spectrum, clean_spectrum))
-        heard: Tensor = self.perceptual(losses.snr_shortfall(gain * noisy, clean, cosine), *played)
-        return (
-            12 * losses.compressed_error(softly, compressed(clean), cosine) + self._settings.perceptual_weight * heard
-        )
+def shapes(header: ModelHeader, settings: MasknetSettings) -> Shapes:
+    return shapes_of(Masknet(header, settings))
 
 
-def _build(model: Model) -> Masknet:
-    assert isinstance(model.settings, MasknetSettings) and model.bins and model.header.sample_rate
-    return Masknet(model.settings, model.bins, model.header.sample_rate)
-
-
-def shapes(model: Model) -> Shapes:
-    return _build(model).shapes()
-
-
-def load(model: Model, device: Device) -> Network:
-    return _build(model).ready(model.tensors, device)
-
-
-def train(run: TrainingRun, blank: Model) -> Model:
-    return train_network(seeded(lambda: _build(blank), run.seed), run, blank)
+def load(header: ModelHeader, settings: MasknetSettings, tensors: Tensors, device: Device) -> NetworkEnhancer:
+    return NetworkEnhancer(Masknet(header, settings), tensors, device)

@@ -30,14 +30,23 @@ class NeuralSettings(MethodSettings):
 
 
 class MasknetSettings(NeuralSettings):
-    STRUCTURE = (*MethodSettings.STRUCTURE, "channels", "width")
+    STRUCTURE = (*MethodSettings.STRUCTURE, "channels", "width", "depth", "filter_channels", "main_band_hz")
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {"learning_rate": 0.0008, "variety": 0.15}
-    # Resampling empties the top of a corpus's band, so the network takes any sound there as a sign of noise.
-    BAND_SHARE = 0.95
 
     channels: int = Field(32, ge=8, le=256, multiple_of=8, description="Features of each of the 32 bands.")
     width: int = Field(128, ge=8, le=1024, multiple_of=8, description="Features of the full-band path.")
+    depth: int = Field(6, ge=1, le=32, description="Blocks in the trunk.")
+    filter_channels: int = Field(
+        32, ge=0, le=256, multiple_of=8, description="Features of the branch that changes phase. 0 leaves it out."
+    )
+    main_band_hz: float = Field(
+        8_000, ge=4_000, le=24_000, description="What the trunk sees. A small branch cleans the band above."
+    )
+    dehum: bool = Field(True, description="Track and subtract mains hum before the network.")
     perceptual_weight: float = Field(1, ge=0, le=10, description="Of the loss's terms after SNR, PESQ and STOI.")
+    recogniser_weight: float = Field(
+        0, ge=0, le=10, description="Of a loss on whisper-tiny's features, which training then downloads (150 MB)."
+    )
 
 
 class DnnSettings(NeuralSettings):

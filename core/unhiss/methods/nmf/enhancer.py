@@ -7,24 +7,22 @@ noise, or babble, the dictionaries stand in for each other: noise stays, and voi
 from dataclasses import replace
 
 import numpy as np
-import torch
 from scipy.ndimage import convolve1d, percentile_filter
-from torch import Tensor
 
-from unhiss.arrays import Floats
-from unhiss.level import TINY, frame_power, local_level
+from unhiss.audio.level import TINY, frame_power, local_level
+from unhiss.base.arrays import Floats
+from unhiss.methods.interface import GainEnhancer
 from unhiss.methods.nmf.dictionary import FLOOR_QUANTILE, Dictionary
 from unhiss.methods.nmf.kl import find_activations, in_blocks
 from unhiss.methods.nmf.regularised import GainPrior, Prior, SpectralPrior, Term, regularised_activations
 from unhiss.methods.nmf.settings import GmmNmfSettings, NmfSettings, PriorSettings
-from unhiss.methods.torch_runtime import no_denormals
 
 _LEVEL_SECONDS = 3.0
 _FIXED_SNR_DB = 5
 _LOWEST_SNR = 0.1  # In power. The speech prior keeps this level where there is only noise.
 
 
-class NmfEnhancer:
+class NmfEnhancer(GainEnhancer):
     context_seconds = _LEVEL_SECONDS + 0.2
 
     def __init__(self, speech: Dictionary, noise: Dictionary, settings: NmfSettings) -> None:
@@ -46,16 +44,14 @@ class NmfEnhancer:
     def separate(self, magnitude: Floats) -> tuple[Floats, Floats]:
         """W_S H_S and W_N H_N."""
         level = local_level(magnitude, self._radius)
-        relative = magnitude / level
-        speech_w, noise_w = (each.w[:, : magnitude.shape[1]].contiguous() for each in (self._speech, self._noise))
-        with torch.inference_mode(), no_denormals():
-            v, w = torch.from_numpy(relative).to(speech_w.device), torch.cat([speech_w, noise_w])
-            if isinstance(self._settings, PriorSettings):
-                h = self._with_priors(v, speech_w, noise_w, self._source_levels(magnitude, level), self._settings)
-            else:
-                h = find_activations(v, w, self._settings.iterations, accelerate=self._settings.accelerate)
-            speech, noise = h[:, : len(speech_w)] @ speech_w, h[:, len(speech_w) :] @ noise_w
-        return speech.cpu().numpy() * level, noise.cpu().numpy() * level
+        v = magnitude / level
+        speech_w, noise_w = (np.ascontiguousarray(each.w[:, : v.shape[1]]) for each in (self._speech, self._noise))
+        if isinstance(self._settings, PriorSettings):
+            h = self._with_priors(v, speech_w, noise_w, self._source_levels(magnitude, level), self._settings)
+        else:
+            w = np.concatenate([speech_w, noise_w])
+            h = find_activations(v, w, self._settings.iterations, accelerate=self._settings.accelerate)
+        return h[:, : len(speech_w)] @ speech_w * level, h[:, len(speech_w) :] @ noise_w * level
 
     def _source_levels(self, magnitude: Floats, level: Floats) -> tuple[Floats, Floats]:
         """The RMS of the speech and of the noise around each frame, relative to the mixture's."""
@@ -72,21 +68,21 @@ class NmfEnhancer:
         return np.sqrt(speech_power), np.sqrt(noise_power) * np.float32(self._settings.noise_margin)
 
     def _with_priors(
-        self, v: Tensor, speech_w: Tensor, noise_w: Tensor, levels: tuple[Floats, Floats], settings: PriorSettings
-    ) -> Tensor:
-        def term(dictionary: Dictionary, w: Tensor, alpha: float, level: Floats) -> Term:
+        self, v: Floats, speech_w: Floats, noise_w: Floats, levels: tuple[Floats, Floats], settings: PriorSettings
+    ) -> Floats:
+        def term(dictionary: Dictionary, w: Floats, alpha: float, level: Floats) -> Term:
             assert dictionary.gmm
             prior: Prior = GainPrior(dictionary.gmm, w)
             if isinstance(settings, GmmNmfSettings):
                 prior = SpectralPrior(dictionary.gmm.first(w.shape[1]), w)
-            return Term(w, prior, alpha, torch.from_numpy(level).to(v.device) / dictionary.levels[0])
+            return Term(w, prior, alpha, level / dictionary.levels[0])
 
         terms = (
             term(self._speech, speech_w, settings.alpha_speech, levels[0]),
             term(self._noise, noise_w, settings.alpha_noise, levels[1]),
         )
         plain = min(settings.plain_iterations, settings.iterations)
-        h = find_activations(v, torch.cat([speech_w, noise_w]), plain, accelerate=settings.accelerate)
+        h = find_activations(v, np.concatenate([speech_w, noise_w]), plain, accelerate=settings.accelerate)
         for block in in_blocks(v):
             block_terms = [replace(each, scale=each.scale[block]) for each in terms]
             h[block] = regularised_activations(v[block], h[block], block_terms, settings.iterations - plain)

@@ -4,54 +4,55 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from unhiss.base.arrays import Floats
 from unhiss.methods.nmf import gmm as mixtures
 from unhiss.methods.nmf.gmm import Gmm
-from unhiss.methods.nmf.kl import FLOOR, iterate, quotient
+from unhiss.methods.nmf.kl import floored, iterate, quotient
 
 _SMALLEST_SHARE = 1e-3  # Added to normalised activations, whose logarithm would follow them to minus infinity.
 
 
 class Prior(Protocol):
-    def gradient(self, h: Tensor, spectra: Tensor) -> tuple[Tensor, Tensor]:
+    def gradient(self, h: Floats, spectra: Floats) -> tuple[Floats, Floats]:
         """The positive and the negative part of the log-likelihood's gradient at H, given HW."""
 
 
 class SpectralPrior:
     """The paper's proposal: a mixture over the spectra HW."""
 
-    def __init__(self, gmm: Gmm, w: Tensor) -> None:
+    def __init__(self, gmm: Gmm, w: Floats) -> None:
         self._gmm, self._w = gmm, w
         self._pull = gmm.weighted_means @ w.T
 
-    def gradient(self, h: Tensor, spectra: Tensor) -> tuple[Tensor, Tensor]:
+    def gradient(self, h: Floats, spectra: Floats) -> tuple[Floats, Floats]:
         posteriors = self._gmm.posteriors(spectra)
         plus = posteriors @ self._pull  # Equation 17, with the sum over bins done beforehand.
-        minus = (posteriors @ self._gmm.precisions).mul_(spectra) @ self._w.T  # Equation 18.
+        minus = (posteriors @ self._gmm.precisions * spectra) @ self._w.T  # Equation 18.
         return plus, minus
 
 
-def log_shares(h: Tensor) -> Tensor:
+def log_shares(h: Floats) -> Floats:
     """What a GainPrior is over. It is never above zero."""
-    return torch.log((h / h.norm(dim=1, keepdim=True) + _SMALLEST_SHARE) / (1 + _SMALLEST_SHARE))
+    shares: Floats = np.log((h / np.linalg.norm(h, axis=1, keepdims=True) + _SMALLEST_SHARE) / (1 + _SMALLEST_SHARE))
+    return shares
 
 
 class GainPrior:
     """Grais and Erdogan (2013): a mixture over the logarithm of the activations, normalised to unit length."""
 
-    def __init__(self, gmm: Gmm, w: Tensor) -> None:
+    def __init__(self, gmm: Gmm, w: Floats) -> None:
         self._gmm = gmm
 
-    def gradient(self, h: Tensor, spectra: Tensor) -> tuple[Tensor, Tensor]:
-        length, x = h.norm(dim=1, keepdim=True), log_shares(h)
+    def gradient(self, h: Floats, spectra: Floats) -> tuple[Floats, Floats]:
+        length, x = np.linalg.norm(h, axis=1, keepdims=True), log_shares(h)
         shares = h / length
         # x and the means are negative, so A - B = (-B) - (-A) splits into two positive parts.
         down, up = (part / -(shares + _SMALLEST_SHARE) for part in self._gmm.gradient_parts(x, self._gmm.posteriors(x)))
         # Raising one activation lowers the share of every one: d shares / d h = (I - shares sharesᵀ) / length.
-        plus = up + shares * (down * shares).sum(1, keepdim=True)
-        minus = down + shares * (up * shares).sum(1, keepdim=True)
+        plus = up + shares * (down * shares).sum(1, keepdims=True)
+        minus = down + shares * (up * shares).sum(1, keepdims=True)
         return plus / length, minus / length
 
 
@@ -59,47 +60,47 @@ class GainPrior:
 class Term:
     """One source in equation 21."""
 
-    w: Tensor
+    w: Floats
     prior: Prior
     alpha: float
-    scale: Tensor
+    scale: Floats
     """(frames, 1): the source's level here, over the level at which its prior was learnt."""
 
 
-def regularised_activations(v: Tensor, h: Tensor, terms: Sequence[Term], iterations: int) -> Tensor:
+def regularised_activations(v: Floats, h: Floats, terms: Sequence[Term], iterations: int) -> Floats:
     """Equation 22. A term rewards alpha * scale * L(HW / scale), which grows with the level as the divergence does."""
-    w = torch.cat([term.w for term in terms])
-    sizes, sums = [len(term.w) for term in terms], w.sum(1)
+    w = np.concatenate([term.w for term in terms])
+    edges, sums = np.cumsum([len(term.w) for term in terms[:-1]]), w.sum(1)
 
-    def step(h: Tensor) -> Tensor:
-        parts = h.split(sizes, 1)
+    def step(h: Floats) -> Floats:
+        parts = np.hsplit(h, edges)
         spectra = [part @ term.w for part, term in zip(parts, terms, strict=True)]
-        numerator: Tensor = (v / sum(spectra[1:], spectra[0]).clamp_min(FLOOR)) @ w.T  # Equation 7.
-        denominator = sums.repeat(len(h), 1)
-        columns = zip(numerator.split(sizes, 1), denominator.split(sizes, 1), strict=True)
+        numerator = (v / floored(np.sum(spectra, axis=0))) @ w.T  # Equation 7.
+        denominator = np.tile(sums, (len(h), 1))
+        columns = zip(np.hsplit(numerator, edges), np.hsplit(denominator, edges), strict=True)
         for term, part, spectrum, (above, below) in zip(terms, parts, spectra, columns, strict=True):
             if term.alpha:
-                plus, minus = term.prior.gradient(part / term.scale, spectrum.div_(term.scale))
-                above.add_(plus, alpha=term.alpha)
-                below.add_(minus, alpha=term.alpha)
-        return numerator.div_(denominator.clamp_min_(FLOOR)).mul_(h)
+                plus, minus = term.prior.gradient(part / term.scale, spectrum / term.scale)
+                above += term.alpha * plus
+                below += term.alpha * minus
+        return numerator / floored(denominator) * h
 
     return iterate(h, step, iterations, accelerate=False)
 
 
-def joint_step(v: Tensor, h: Tensor, w: Tensor, gmm: Gmm, alpha: float, *, full_em: bool) -> tuple[Tensor, Tensor, Gmm]:
+def joint_step(v: Floats, h: Floats, w: Floats, gmm: Gmm, alpha: float, *, full_em: bool) -> tuple[Floats, Floats, Gmm]:
     """One training iteration: SSJU, or with `full_em` TSJU."""
     posteriors = gmm.posteriors(h @ w)
 
     a, b = gmm.gradient_parts(h @ w, posteriors)
-    numerator = h.T @ quotient(v, h, w).add_(a, alpha=alpha)  # Equations 6, 7 and 14.
-    denominator = h.T @ b.mul_(alpha).add_(1)  # Equations 6, 7 and 15.
-    w = (w * numerator / denominator).clamp_min_(FLOOR)
+    numerator = h.T @ (quotient(v, h, w) + alpha * a)  # Equations 6, 7 and 14.
+    denominator = h.T @ (1 + alpha * b)  # Equations 6, 7 and 15.
+    w = floored(w * numerator / denominator)
 
     a, b = gmm.gradient_parts(h @ w, posteriors)
-    numerator = quotient(v, h, w).add_(a, alpha=alpha) @ w.T  # Equations 6, 7 and 17.
-    denominator = b.mul_(alpha).add_(1) @ w.T  # Equations 6, 7 and 18.
-    h = (h * numerator / denominator).clamp_min_(FLOOR)
+    numerator = (quotient(v, h, w) + alpha * a) @ w.T  # Equations 6, 7 and 17.
+    denominator = (1 + alpha * b) @ w.T  # Equations 6, 7 and 18.
+    h = floored(h * numerator / denominator)
 
     gmm = mixtures.maximise(h @ w, posteriors)
     return h, w, mixtures.run_em(h @ w, gmm) if full_em else gmm

@@ -1,6 +1,7 @@
 import { call, contentOf, get, isLive, poll } from "../api.js";
 import { lossChart } from "../chart.js";
 import { button, choices, complain, deleteButton, download, empty, fill, h, hint, refill, table } from "../dom.js";
+import { cleaningOptions } from "../options.js";
 import { PagedList } from "../paged-list.js";
 import { badge, clock, count, jobTitle, when } from "../words.js";
 import { listenCard } from "./listen.js";
@@ -61,7 +62,7 @@ export async function jobView(signal, id) {
     if (job.type === "experiment") return experimentResults(job.result);
     if (job.model) return h("section.card", null, await get(`/v1/models/${job.model}`).then(modelSummary, () => empty("The model has been deleted.")));
     const [first] = await items.refresh();
-    return job.counts.total === 1 && listenCard(signal, job, await get(`${path}/items/${first.id}`));
+    return job.counts.total === 1 && listenCard(signal, job, await get(`${path}/items/${first.id}`), await cleaningOptions());
   }
 
   async function refresh() {

@@ -1,12 +1,12 @@
 import { contentOf, get } from "../api.js";
 import { download, h } from "../dom.js";
+import { cleaningOptions } from "../options.js";
 import { player } from "../player.js";
 import { scoreTable } from "../words.js";
 
-const OPTIONS = ["model", "max_attenuation", "channels", "raw", "noise", "noise_from", "format", "loudness"];
-
-export function listenCard(signal, job, item) {
-  const options = Object.fromEntries(OPTIONS.map((name) => [name, job.request[name]]));
+export function listenCard(signal, job, item, offered) {
+  const names = ["model", "noise", ...offered.map(({ name }) => name)].filter((name) => name !== "range");
+  const options = Object.fromEntries(names.map((name) => [name, job.request[name]]));
   // The player covers the whole input, and the outline of an excerpt does not.
   const known = job.request.range ? {} : { seconds: item.seconds, outline: item.outline };
   const notes = [...item.notes, item.metrics?.output.missing.dnsmos_ovrl].filter(Boolean);
@@ -23,6 +23,6 @@ export async function listenView(signal, jobId, itemId) {
   return [
     h("h1", null, item.name),
     h("p.lead", null, h("a", { href: `#/jobs/${jobId}` }, "All files of this job")),
-    listenCard(signal, job, item),
+    listenCard(signal, job, item, await cleaningOptions()),
   ];
 }

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, limits, array types, progress, and care for files and processes."""

@@ -1,0 +1,1 @@
+"""Folders and archives of recordings, and cleaning many of them."""

@@ -1,1 +1,0 @@
-"""The audio path: decode, STFT, method, limit the attenuation, inverse STFT, encode."""

@@ -1,0 +1,54 @@
+"""Running an ONNX graph, on the processor or on a GPU."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from unhiss.base.errors import UsageError
+from unhiss.base.settings import Device
+
+_CUDA = "CUDAExecutionProvider"
+_ERRORS_ONLY = 3
+_PROBE = '<ir_version: 8, opset_import: ["": 18]> probe (float[1,1,4,4] x) => (float[1,1,1,1] y) { y = Conv(x, x) }'
+
+
+def _session(graph: bytes, *, on_gpu: bool) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # Chunks and files side by side do better than threads within an operation.
+    options.log_severity_level = _ERRORS_ONLY
+    options.enable_mem_pattern = False  # A pattern is kept for each length of input.
+    # Every chunk may have another length, and a search for the best kernel would be made anew for each.
+    gpu = (_CUDA, {"cudnn_conv_algo_search": "HEURISTIC", "arena_extend_strategy": "kSameAsRequested"})
+    session = onnxruntime.InferenceSession(graph, options, [gpu] * on_gpu + ["CPUExecutionProvider"])
+    session.disable_fallback()
+    return session
+
+
+@cache
+def gpu_problem() -> str | None:
+    """Why no GPU can clean, found by running a convolution on it. None if one can."""
+    import onnxruntime
+
+    if _CUDA not in onnxruntime.get_available_providers():
+        return "onnxruntime-gpu is not installed in place of onnxruntime"
+    from onnx.parser import parse_model
+
+    try:
+        onnxruntime.preload_dlls()
+        session = _session(parse_model(_PROBE).SerializeToString(), on_gpu=True)
+        if _CUDA not in session.get_providers():
+            return "ONNX Runtime finds no GPU, or not the CUDA libraries"
+        session.run(None, {"x": np.ones((1, 1, 4, 4), np.float32)})
+    except Exception as error:  # ONNX Runtime's errors share no other base.
+        return f"the GPU cannot be used: {error}"
+    return None
+
+
+def open_session(graph: bytes, device: Device) -> Any:
+    """An `onnxruntime.InferenceSession`, which threads may share."""
+    if device == "cuda" and (problem := gpu_problem()):
+        raise UsageError(f"CUDA was asked for, but {problem}")
+    return _session(graph, on_gpu=device != "cpu" and not gpu_problem())

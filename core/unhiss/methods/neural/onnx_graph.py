@@ -1,0 +1,172 @@
+"""A network's design as an ONNX graph. It is built here from checked settings: a model file brings numbers only."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from unhiss.base.arrays import Floats, Tensors
+from unhiss.methods.neural.layers import Design, Layers, Weight
+
+_OPSET, _IR_VERSION = 18, 8
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A value in the graph. Its shape has 1 for the examples and for the frames, whose numbers are free."""
+
+    graph: Graph
+    name: str
+    shape: Shape
+
+    def _apply(self, operation: str) -> Node:
+        return self.graph.add(operation, [self], self.shape)
+
+    def _combine(self, operation: str, other: Node | float) -> Node:
+        node = other if isinstance(other, Node) else self.graph.constant(np.array(other, np.float32))
+        return self.graph.add(operation, [self, node], np.broadcast_shapes(self.shape, node.shape))
+
+    def __add__(self, other: Node | float) -> Node:
+        return self._combine("Add", other)
+
+    def __sub__(self, other: Node | float) -> Node:
+        return self._combine("Sub", other)
+
+    def __mul__(self, other: Node | float) -> Node:
+        return self._combine("Mul", other)
+
+    def __truediv__(self, other: Node | float) -> Node:
+        return self._combine("Div", other)
+
+    def __matmul__(self, other: Node) -> Node:
+        return self.graph.add("MatMul", [self, other], (*self.shape[:-1], other.shape[-1]))
+
+    def clamp_min(self, lowest: float) -> Node:
+        return self._combine("Max", lowest)
+
+    def clamp_max(self, highest: float) -> Node:
+        return self._combine("Min", highest)
+
+    def relu_(self) -> Node:
+        return self._apply("Relu")
+
+    def sigmoid(self) -> Node:
+        return self._apply("Sigmoid")
+
+    def tanh(self) -> Node:
+        return self._apply("Tanh")
+
+    def log(self) -> Node:
+        return self._apply("Log")
+
+    def sum(self, axis: int, *, keepdim: bool) -> Node:
+        assert axis == -1 and keepdim
+        return self.graph.add("ReduceSum", [self, self.graph.integers([-1])], (*self.shape[:-1], 1))
+
+    def t(self) -> Node:
+        return self.graph.add("Transpose", [self], self.shape[::-1])
+
+
+@dataclass
+class Graph(Layers):
+    """Maps are held with the frames last, where the processor's kernels are fastest."""
+
+    weights: dict[str, Weight] = field(default_factory=dict)
+    constants: Tensors = field(default_factory=dict)
+    steps: list[tuple[str, list[str], str, dict[str, Any]]] = field(default_factory=list)
+
+    def add(self, operation: str, inputs: Sequence[Node], shape: Shape, name: str = "", **attributes: Any) -> Node:
+        name = name or f"{operation}:{len(self.steps)}"
+        self.steps.append((operation, [each.name for each in inputs], name, attributes))
+        return Node(self, name, shape)
+
+    def weight(self, name: str, weight: Weight) -> Node:
+        self.weights[name] = weight
+        return Node(self, name, weight.shape)
+
+    def constant(self, values: Floats) -> Node:
+        self.constants[name := f"constant:{len(self.constants)}"] = values
+        return Node(self, name, values.shape)
+
+    def integers(self, values: Sequence[int]) -> Node:
+        return self.constant(np.array(values, np.int64))
+
+    def _reshaped(self, value: Node, sizes: Sequence[int]) -> Node:
+        return self.add("Reshape", [value, self.integers(sizes)], ())
+
+    def to_maps(self, rows: Node, bands: int) -> Node:
+        channels = rows.shape[-1] // bands
+        split = self._reshaped(rows, [0, 0, bands, channels])
+        return self.add("Transpose", [split], (1, channels, 1, bands), perm=[0, 3, 2, 1])
+
+    def to_rows(self, maps: Node) -> Node:
+        size, turned = maps.shape[1] * maps.shape[3], self.add("Transpose", [maps], (), perm=[0, 3, 2, 1])
+        return self.add("Reshape", [turned, self.integers([0, 0, size])], (1, 1, size))
+
+    def regroup(self, maps: Node, bands: int) -> Node:
+        channels = maps.shape[1] * maps.shape[3] // bands
+        split = self._reshaped(self.add("Transpose", [maps], (), perm=[0, 2, 1, 3]), [0, bands, channels, -1])
+        return self.add("Transpose", [split], (1, channels, 1, bands), perm=[0, 2, 1, 3])
+
+    def take_bands(self, maps: Node, bands: Sequence[int]) -> Node:
+        return self.add("Gather", [maps, self.integers(bands)], (*maps.shape[:3], len(bands)), axis=2)
+
+    def convolve(
+        self, maps: Node, weight: Node, bias: Node | None, dilation: int, stride: int, onto: Node | None
+    ) -> Node:
+        channels, _, frames, bands = weight.shape
+        result = self.add(
+            "Conv",
+            [maps, self.add("Transpose", [weight], (), perm=[0, 1, 3, 2]), *([bias] if bias else [])],
+            (1, channels, 1, maps.shape[3] // stride),
+            pads=[(bands - 1) // 2, frames // 2 * dilation] * 2,
+            dilations=[1, dilation],
+            strides=[stride, 1],
+        )
+        return result if onto is None else result + onto
+
+    def band_offsets(self, name: str, maps: Node) -> Node:
+        offsets = super().band_offsets(name, maps)
+        return self.add("Transpose", [offsets], offsets.shape, perm=[0, 1, 3, 2])
+
+    def affine(self, rows: Node, weight: Node, bias: Node | None) -> Node:
+        return rows @ weight.t() + bias if bias else rows @ weight.t()
+
+
+def _trace(design: Design) -> tuple[Graph, list[Node], list[Node]]:
+    graph = Graph()
+    inputs = {name: Node(graph, name, (1, 1, size)) for name, size in design.input_sizes.items()}
+    outputs = [graph.add("Identity", [node], node.shape, name) for name, node in design.outputs(graph, inputs).items()]
+    return graph, list(inputs.values()), outputs
+
+
+def weights_of(design: Design) -> dict[str, Weight]:
+    """Allocates none of them, so it is safe for any header."""
+    return _trace(design)[0].weights
+
+
+def serialised(design: Design, tensors: Tensors) -> bytes:
+    """The ONNX file of a design with these weights."""
+    from onnx import TensorProto, helper, numpy_helper  # Checking a model's shapes need not wait for it.
+
+    def described(nodes: list[Node]) -> list[Any]:
+        return [
+            helper.make_tensor_value_info(node.name, TensorProto.FLOAT, ["examples", "frames", node.shape[-1]])
+            for node in nodes
+        ]
+
+    graph, inputs, outputs = _trace(design)
+    arrays = graph.constants | {name: tensors[name].astype(np.float32) for name in graph.weights}
+    whole = helper.make_graph(
+        [helper.make_node(step, taken, [given], **attributes) for step, taken, given, attributes in graph.steps],
+        "unhiss",
+        described(inputs),
+        described(outputs),
+        [numpy_helper.from_array(array, name) for name, array in arrays.items()],
+    )
+    model = helper.make_model(whole, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+    return bytes(model.SerializeToString())

@@ -1,0 +1,1 @@
+"""The way of one recording: decode, a list of stages, encode."""

@@ -1,0 +1,136 @@
+"""Running stages over a stream: chunks, threads, first passes, progress and cancelling are dealt with here, once."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from unhiss.audio.blocks import map_on_threads, with_context
+from unhiss.audio.info import BLOCK_SAMPLES
+from unhiss.base.arrays import Samples
+from unhiss.base.progress import Progress, ignore
+from unhiss.pipeline.stage import Chunk, Replay, Stage
+
+CHUNK_SECONDS = 60.0
+_CHUNK_VALUES = 2_900_000  # Samples times channels: shortens the chunks of wide recordings.
+_READING_SHARE = 0.7  # Of the progress that is left, for a reading of the recording that is not the last.
+
+Observer = Callable[[Samples, Samples], None]
+"""Shown each part of the input beside the same part once it is cleaned, in order."""
+
+
+class Runner:
+    """For one recording. `length` is only for progress, and `scratch` is where a first pass keeps the samples."""
+
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        rate: int,
+        channels: int,
+        *,
+        threads: int = 1,
+        length: float = math.inf,
+        progress: Progress = ignore,
+        scratch: Path | None = None,
+    ) -> None:
+        self._cleaning = [stage for stage in stages if not stage.finishes]
+        self._finishing = [stage for stage in stages if stage.finishes]
+        self._threads, self._length, self._progress, self._scratch = threads, length, progress, scratch
+        self._done = 0.0
+        self.margin = sum(stage.margin for stage in self._cleaning)
+        """Samples to each side of an excerpt that make it the same as that part of a whole run."""
+        longest = max((stage.margin for stage in stages), default=0)
+        self._size = round(min(CHUNK_SECONDS * rate, max(_CHUNK_VALUES / channels, 2 * longest)))
+        self.notes: list[str] = []
+
+    def run(
+        self,
+        blocks: Iterable[Samples],
+        observe: Observer = lambda *_: None,
+        position: int = 0,
+        part: slice = slice(0, None),
+    ) -> Iterator[Samples]:
+        """The blocks begin at `position` in the recording. Only `part` of them is given back; the rest is context."""
+
+        def observed(pairs: Iterable[tuple[Samples, Samples]]) -> Iterator[Samples]:
+            for original, cleaned in pairs:
+                observe(original, cleaned)
+                yield cleaned
+
+        with ExitStack() as stack:
+            blocks = observed(self._pass(self._cleaning, blocks, stack, position, part))
+            for stage in self._finishing:
+                blocks = (result for _, result in self._pass([stage], blocks, stack, 0, slice(0, None)))
+            yield from blocks
+
+    def _pass(
+        self, stages: Sequence[Stage], blocks: Iterable[Samples], stack: ExitStack, position: int, part: slice
+    ) -> Iterator[tuple[Samples, Samples]]:
+        if curious := [stage for stage in stages if stage.wants_first_pass]:
+            replay = self._spooled(blocks, stack)
+            for stage in curious:
+                self.notes += stage.first_pass(lambda: self._reported(replay(), _READING_SHARE))
+            blocks = replay()
+        is_last = not self._finishing or self._finishing[-1] in stages
+        chunks = self._chunks(blocks, sum(stage.margin for stage in stages), position, part)
+        results = map_on_threads(lambda chunk: _through(stages, chunk), chunks, self._threads)
+        report = self._reporter(1 if is_last else _READING_SHARE)
+        for original, result in results:
+            report(len(result))
+            yield original, result
+
+    def _chunks(self, blocks: Iterable[Samples], margin: int, position: int, part: slice) -> Iterator[Chunk]:
+        passed = 0
+        for window, keep in with_context(blocks, self._size, margin):
+            first = passed - keep.start
+            passed = first + keep.stop
+            wanted = slice(max(keep.start, part.start - first), min(passed, part.stop or passed) - first)
+            if wanted.start < wanted.stop:
+                yield Chunk(window, window, wanted, position + first)
+
+    def _spooled(self, blocks: Iterable[Samples], stack: ExitStack) -> Replay:
+        spool = stack.enter_context(tempfile.TemporaryFile(dir=self._scratch))  # noqa: SIM115
+        row = np.empty(1, np.float32)
+        for block in blocks:
+            self._progress(self._done)
+            spool.write(np.ascontiguousarray(block).data)
+            row = np.empty_like(block[0])
+
+        def replay() -> Iterator[Samples]:
+            spool.seek(0)
+            while data := spool.read(row.nbytes * BLOCK_SAMPLES):
+                yield np.frombuffer(data, row.dtype).reshape(-1, len(row))
+
+        return replay
+
+    def _reporter(self, share: float) -> Callable[[int], None]:
+        """Counts the samples of one reading, which fills that share of what is left."""
+        start, count = self._done, 0
+
+        def report(samples: int) -> None:
+            nonlocal count
+            count += samples
+            self._done = max(self._done, start + (1 - start) * share * min(1, count / self._length))
+            self._progress(self._done)
+
+        return report
+
+    def _reported(self, blocks: Iterable[Samples], share: float) -> Iterator[Samples]:
+        report = self._reporter(share)
+        for block in blocks:
+            report(len(block))
+            yield block
+
+
+def _through(stages: Sequence[Stage], chunk: Chunk) -> tuple[Samples, Samples]:
+    """Each stage works out the part, and as much around it as the stages after it need."""
+    for number, stage in enumerate(stages):
+        later = sum(each.margin for each in stages[number + 1 :])
+        start, stop = max(0, chunk.keep.start - later), min(len(chunk.samples), chunk.keep.stop + later)
+        samples = stage.process(Chunk(chunk.samples, chunk.original, slice(start, stop), chunk.position))
+        keep = slice(chunk.keep.start - start, chunk.keep.stop - start)
+        chunk = Chunk(samples, chunk.original[start:stop], keep, chunk.position + start)
+    return chunk.original[chunk.keep], chunk.samples[chunk.keep]

@@ -1,0 +1,130 @@
+"""Mains hum and buzz: each harmonic of 50 or 60 Hz is tracked and subtracted, so speech between and on them stays.
+
+A network that works on short frames cannot tell such lines from a voice's harmonics. Over seconds they differ: hum
+keeps its phase, and never stops. Where no hum is found, the samples pass bit for bit.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from unhiss.audio.level import TINY, local_mean, local_minimum, silences
+from unhiss.audio.stft import rfft
+from unhiss.base.arrays import Floats, Samples, Spectrum
+from unhiss.pipeline.stage import Chunk, Stage
+
+_CANDIDATES_HZ = np.r_[np.arange(49.3, 50.7, 0.01), np.arange(59.2, 60.8, 0.01)]  # Tape runs a little off speed.
+_SEARCHED_HARMONICS, _HARMONICS = 24, 60
+_SEARCH_RATE_HZ = 4_000
+_SEARCH_SECONDS = 6  # Over which a line must stand out,
+_PROMINENCE_DB = 10  # and by how much.
+_HOPS_A_SECOND, _HOPS_A_FRAME = 40, 4  # A frame of 0.1 s tells the lines apart.
+_STEADY_HOPS = 36  # To each side, twice over: how long a line is taken to keep its level and phase.
+_LASTING_HOPS = 120  # A line that stops within 3 s is a note.
+_ROUNDS = 4
+_SIGNIFICANCE = 12  # A line's power over the variance of its estimate, below which it is taken for chance.
+_LEAST_RANGE = 1.5  # In power. Where nothing rises this far above the lines, they may be a held voice.
+
+
+def find_mains(signal: Samples, rate: int) -> float | None:
+    """The fundamental in Hz, if any of its harmonics stands out for seconds on end. Every file pays for this."""
+    factor = rate // _SEARCH_RATE_HZ
+    slow = signal[: len(signal) // factor * factor].reshape(-1, factor) @ np.full(factor, 1, signal.dtype)
+    size = min(4096, len(slow) // 2)
+    if size < 1024:
+        return None
+    hop = size if len(slow) > _SEARCH_SECONDS * 4096 else size // 4
+    frames = sliding_window_view(slow, size)[::hop] * np.hanning(size).astype(np.float32)
+    levels = 20 * np.log10(np.abs(rfft(frames, 8192)) + TINY)
+    groups = np.array_split(levels, max(1, round(len(signal) / rate / _SEARCH_SECONDS)))
+    mean = np.stack([each.mean(axis=0) for each in groups], axis=1)
+    prominence = mean - local_mean(mean, np.ones(len(mean), bool), 40)
+    lines = np.outer(_CANDIDATES_HZ, np.arange(1, _SEARCHED_HARMONICS + 1)) * (8192 * factor / rate)
+    found = prominence[np.rint(lines).astype(np.intp)]
+    if found.max() < _PROMINENCE_DB:
+        return None
+    scores = np.maximum(found - _PROMINENCE_DB / 2, 0).sum(axis=(1, 2)) * (found.max(axis=(1, 2)) >= _PROMINENCE_DB)
+    return float(np.median(_CANDIDATES_HZ[scores == scores.max()]))
+
+
+def _smoothed(values: NDArray[Any], radius: int) -> NDArray[Any]:
+    """Along the frames, with a triangular weight that reaches twice `radius`."""
+    everywhere = np.ones(len(values), bool)
+    return local_mean(local_mean(values, everywhere, radius), everywhere, radius)
+
+
+def track_lines(heard: Spectrum) -> Spectrum:
+    """The hum's share of each frame's amplitude at each harmonic: both (frames, harmonics), with the carrier taken out.
+
+    All lines share one drifting phase. Frames count by how little else they hold, so pauses teach the most.
+    """
+    numbers, power = np.arange(1, heard.shape[1] + 1), np.square(np.abs(heard))
+    weights = 1 / (_smoothed(power, 1) + 1e-12 * power.max() + TINY)
+
+    # A first course of the phase, from how far each line turns between frames that do not overlap.
+    phasors, lag = heard * np.sqrt(weights), _HOPS_A_FRAME
+    turns = np.pad(phasors[lag:] * phasors[:-lag].conj(), ((lag // 2, lag // 2), (0, 0)), mode="edge")
+    turns = _smoothed(turns, _STEADY_HOPS // 2)
+    trust = np.abs(turns) ** 6
+    phase = np.cumsum((trust * np.angle(turns)) @ numbers / (trust @ numbers**2 + TINY)) / lag
+
+    for _ in range(_ROUNDS):
+        drift = np.exp(1j * np.outer(phase, numbers))
+        steady, evidence = heard * drift.conj(), _smoothed(weights, _STEADY_HOPS)
+        lines = _smoothed(weights * steady, _STEADY_HOPS) / evidence
+        strength = np.square(np.abs(lines))
+        independent_frames = min(2 * _STEADY_HOPS, len(heard)) / 2
+        lines *= np.maximum(1 - _SIGNIFICANCE / (strength * evidence * independent_frames + TINY), 0)
+        rest = _smoothed(np.square(np.abs(steady - lines)), 2)
+        weights = 1 / (rest + 1e-3 * strength + 1e-12 * power.max() + TINY)
+        ahead = _smoothed((weights * (steady * lines.conj()).imag) @ numbers, 6)
+        phase += ahead / (_smoothed((weights * np.square(np.abs(lines))) @ numbers**2, 6) + 1)
+
+    lasting = np.sqrt(local_minimum(_smoothed(power, 4), _LASTING_HOPS))
+    lines *= np.minimum(2 * lasting / (np.abs(lines) + TINY), 1)
+    loudest = -local_minimum(-power.sum(axis=1), _LASTING_HOPS)
+    alone = loudest < _LEAST_RANGE * np.square(np.abs(lines)).sum(axis=1)
+    tracked: Spectrum = lines * drift * _smoothed(1.0 - alone, 4)[:, None]
+    return tracked
+
+
+class Dehum(Stage):
+    def __init__(self, rate: int) -> None:
+        self._rate, self._hop = rate, round(rate / _HOPS_A_SECOND)
+        self.margin = (_LASTING_HOPS + 40) * self._hop
+
+    def process(self, chunk: Chunk) -> Samples:
+        result = chunk.samples
+        for number, channel in enumerate(chunk.samples.T):
+            edges = np.r_[0, silences(channel, self._rate).ravel(), len(channel)]
+            for start, stop in edges.reshape(-1, 2):
+                if mains_hz := find_mains(channel[start:stop], self._rate):
+                    result = result.copy() if result is chunk.samples else result
+                    result[start:stop, number] -= self._hum(channel[start:stop], mains_hz, chunk.position + start)
+        return result[chunk.keep]
+
+    def _hum(self, signal: Samples, mains_hz: float, position: int) -> Floats:
+        hop, skipped, size = self._hop, -position % self._hop, _HOPS_A_FRAME * self._hop
+        steps = 2 * np.pi * mains_hz / self._rate * np.arange(1, min(_HARMONICS, int(0.48 * self._rate / mains_hz)) + 1)
+
+        def waves(length: int) -> Floats:
+            """(length, 2 * harmonics): each one's cosine and minus its sine, in a Hann window."""
+            offsets = np.arange(length) - length // 2
+            windowed = np.exp(-1j * np.outer(offsets, steps)) * np.cos(np.pi * offsets / length)[:, None] ** 2
+            return windowed.astype(np.complex64).view(np.float32)
+
+        # A frame is four hops, so its product is the sum of four, and no sample is copied.
+        hops = signal[skipped:][: (len(signal) - skipped) // hop * hop].reshape(-1, hop)
+        count, quarters = len(hops) - _HOPS_A_FRAME + 1, waves(size).reshape(_HOPS_A_FRAME, hop, -1)
+        heard = np.sum([hops[number:][:count] @ each for number, each in enumerate(quarters)], 0, np.float64)
+        edge = _HOPS_A_FRAME + 2  # Frames that would reach past an end take after the nearest whole one.
+        centres = skipped + size // 2 + hop * np.arange(-edge, count + edge)
+        carrier = np.exp(1j * np.outer(centres, steps))
+        lines = track_lines(heard.view(np.complex128) * (4 / size) * carrier[edge:-edge].conj())
+        amplitudes = (np.pad(lines, ((edge, edge), (0, 0)), mode="edge") * carrier).astype(np.complex64)
+        rising, falling = waves(2 * hop).reshape(2, hop, -1)
+        hops = amplitudes[1:].view(np.float32) @ rising.T + amplitudes[:-1].view(np.float32) @ falling.T
+        hum: Floats = hops.reshape(-1)[-centres[0] :][: len(signal)]
+        return hum

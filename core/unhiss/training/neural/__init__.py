@@ -1,0 +1,1 @@
+"""Training the networks. The only place with torch."""

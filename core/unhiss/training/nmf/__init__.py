@@ -1,0 +1,1 @@
+"""Training the NMF methods, which needs no torch."""

@@ -1,0 +1,15 @@
+"""The training side of a neural model."""
+
+import torch
+
+from unhiss.training.neural.masknet import MasknetTask
+from unhiss.training.neural.network import Network
+from unhiss.training.neural.progressive import ProgressiveTask
+
+
+def network_of(model, *, reduced_precision=False):
+    if model.header.method == "masknet":
+        task = MasknetTask(model.with_settings(recogniser_weight=0))
+    else:
+        task = ProgressiveTask(model)
+    return Network(task, model.tensors, torch.device("cpu"), reduced_precision=reduced_precision)
