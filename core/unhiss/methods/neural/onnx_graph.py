@@ -73,7 +73,7 @@ class Node:
 
 @dataclass
 class Graph(Layers):
-    """Maps are held with the frames last, where the processor's kernels are fastest."""
+    """Maps of a single band are held with the frames last, as the processor's kernels work along the last axis."""
 
     weights: dict[str, Weight] = field(default_factory=dict)
     constants: Tensors = field(default_factory=dict)
@@ -95,43 +95,39 @@ class Graph(Layers):
     def integers(self, values: Sequence[int]) -> Node:
         return self.constant(np.array(values, np.int64))
 
-    def _reshaped(self, value: Node, sizes: Sequence[int]) -> Node:
-        return self.add("Reshape", [value, self.integers(sizes)], ())
-
     def to_maps(self, rows: Node, bands: int) -> Node:
         channels = rows.shape[-1] // bands
-        split = self._reshaped(rows, [0, 0, bands, channels])
-        return self.add("Transpose", [split], (1, channels, 1, bands), perm=[0, 3, 2, 1])
+        sizes = [0, -1, bands, channels] if bands > 1 else [0, 1, -1, channels]
+        split = self.add("Reshape", [rows, self.integers(sizes)], ())
+        return self.add("Transpose", [split], (1, channels, 1, bands), perm=[0, 3, 1, 2])
 
     def to_rows(self, maps: Node) -> Node:
-        size, turned = maps.shape[1] * maps.shape[3], self.add("Transpose", [maps], (), perm=[0, 3, 2, 1])
-        return self.add("Reshape", [turned, self.integers([0, 0, size])], (1, 1, size))
+        size, turned = maps.shape[1] * maps.shape[3], self.add("Transpose", [maps], (), perm=[0, 2, 3, 1])
+        return self.add("Reshape", [turned, self.integers([0, -1, size])], (1, 1, size))
 
     def regroup(self, maps: Node, bands: int) -> Node:
-        channels = maps.shape[1] * maps.shape[3] // bands
-        split = self._reshaped(self.add("Transpose", [maps], (), perm=[0, 2, 1, 3]), [0, bands, channels, -1])
-        return self.add("Transpose", [split], (1, channels, 1, bands), perm=[0, 2, 1, 3])
+        return self.to_maps(self.to_rows(maps), bands)
 
     def take_bands(self, maps: Node, bands: Sequence[int]) -> Node:
-        return self.add("Gather", [maps, self.integers(bands)], (*maps.shape[:3], len(bands)), axis=2)
+        turned = self.add("Transpose", [maps], (), perm=[0, 2, 3, 1])
+        taken = self.add("Gather", [turned, self.integers(bands)], (), axis=2)
+        return self.add("Transpose", [taken], (*maps.shape[:3], len(bands)), perm=[0, 3, 1, 2])
 
     def convolve(
         self, maps: Node, weight: Node, bias: Node | None, dilation: int, stride: int, onto: Node | None
     ) -> Node:
         channels, _, frames, bands = weight.shape
+        order = 1 if maps.shape[3] > 1 else -1
+        kernel = weight if order == 1 else self.add("Transpose", [weight], (), perm=[0, 1, 3, 2])
         result = self.add(
             "Conv",
-            [maps, self.add("Transpose", [weight], (), perm=[0, 1, 3, 2]), *([bias] if bias else [])],
+            [maps, kernel, *([bias] if bias else [])],
             (1, channels, 1, maps.shape[3] // stride),
-            pads=[(bands - 1) // 2, frames // 2 * dilation] * 2,
-            dilations=[1, dilation],
-            strides=[stride, 1],
+            pads=[frames // 2 * dilation, (bands - 1) // 2][::order] * 2,
+            dilations=[dilation, 1][::order],
+            strides=[1, stride][::order],
         )
         return result if onto is None else result + onto
-
-    def band_offsets(self, name: str, maps: Node) -> Node:
-        offsets = super().band_offsets(name, maps)
-        return self.add("Transpose", [offsets], offsets.shape, perm=[0, 1, 3, 2])
 
     def affine(self, rows: Node, weight: Node, bias: Node | None) -> Node:
         return rows @ weight.t() + bias if bias else rows @ weight.t()

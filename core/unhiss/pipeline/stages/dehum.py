@@ -112,7 +112,7 @@ class Dehum(Stage):
         def waves(length: int) -> Floats:
             """(length, 2 * harmonics): each one's cosine and minus its sine, in a Hann window."""
             offsets = np.arange(length) - length // 2
-            windowed = np.exp(-1j * np.outer(offsets, steps)) * np.cos(np.pi * offsets / length)[:, None] ** 2
+            windowed: Spectrum = np.exp(-1j * np.outer(offsets, steps)) * np.cos(np.pi * offsets / length)[:, None] ** 2
             return windowed.astype(np.complex64).view(np.float32)
 
         # A frame is four hops, so its product is the sum of four, and no sample is copied.
