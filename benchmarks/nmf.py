@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
-import torch
 from sklearn.decomposition import non_negative_factorization
 from threadpoolctl import threadpool_info
 
@@ -13,16 +12,15 @@ from benchmarks.measuring import Target, noisy_speech, seconds_of
 from unhiss.audio.stft import stft
 from unhiss.base.process import keep_freed_memory, limit_threads
 from unhiss.methods.nmf import kl
-from unhiss.training.neural.devices import no_denormals
 
 THEIRS = {"solver": "mu", "beta_loss": "kullback-leibler", "max_iter": 100, "tol": 0, "random_state": 0}
 
 
 def compare(
-    v: torch.Tensor, theirs: Callable[[], tuple], ours: Callable[[int], tuple], slack: float
+    v: np.ndarray, theirs: Callable[[], tuple], ours: Callable[[int], tuple], slack: float
 ) -> tuple[float, str]:
     def divergence(factors: tuple) -> float:
-        return kl.divergence(v, torch.as_tensor(factors[0] @ factors[1]))
+        return kl.divergence(v, factors[0] @ factors[1])
 
     target = slack * divergence(theirs())
     steps = next(steps for steps in range(10, 1000) if divergence(ours(steps)) <= target)
@@ -36,18 +34,18 @@ def targets(data: Path) -> Iterable[Target]:
     keep_freed_memory()
     spectrum = 300 * np.abs(stft(noisy_speech(data, 200, 16_000), 512)) + np.float32(1e-6)
     known, new = np.array_split(spectrum, 2)
-    with no_denormals(), warnings.catch_warnings(action="ignore"):
-        v = torch.from_numpy(known)
+    with warnings.catch_warnings(action="ignore"):
+        v = known
         training = compare(
             v,
             lambda: non_negative_factorization(known, n_components=96, init="random", **THEIRS),
-            lambda steps: kl.factorise(v, 96, steps, torch.Generator().manual_seed(0)),
+            lambda steps: kl.factorise(v, 96, steps, np.random.default_rng(0)),
             slack=1,
         )
-        w, v = kl.factorise(v, 192, 30, torch.Generator().manual_seed(0))[1], torch.from_numpy(new)
+        w, v = kl.factorise(v, 192, 30, np.random.default_rng(0))[1], new
         activations = compare(
             v,
-            lambda: non_negative_factorization(new, H=w.numpy(), n_components=192, update_H=False, **THEIRS),
+            lambda: non_negative_factorization(new, H=w, n_components=192, update_H=False, **THEIRS),
             lambda steps: (kl.find_activations(v, w, steps), w),
             slack=1.005,
         )

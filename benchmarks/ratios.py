@@ -8,17 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from unittest.mock import patch
-
-import torch
 
 import unhiss
 from benchmarks import nmf
 from benchmarks.measuring import Cost, Target, clean_speech, heading, noise, noisy_speech, report, run
 from tests.support.processes import UNHISS
-from tests.support.service import Service
 from tests.support.signals import write
-from unhiss.training.neural.devices import has_bfloat16
 
 RATE, SCORING_RATE = 48_000, 16_000
 SHORT_FILES, SHORT_SECONDS = 1000, 3
@@ -57,15 +52,12 @@ def faster(what: str, ours: Cost, theirs: Cost, at_least: float = -math.inf) -> 
 
 
 def general(bench: Bench) -> Iterable[Target]:
-    long, full_precision = bench.recording(bench.minutes), bench.folder / "float32.safetensors"
-    unhiss.load_model().with_settings(precision="float32").save(full_precision)
-    tenth = bench.ours(bench.recording(bench.minutes / 10))
-    ours, without = bench.ours(long), bench.ours(long, full_precision)
-    for name, title, target in (("deepfilternet3", "DeepFilterNet3", 10), ("rnnoise", "RNNoise", 5)):
-        theirs = bench.peer(name, long)
-        yield faster(f"`general` against {title}", ours, theirs, target)
-        yield faster("The same with bfloat16 off", without, theirs, target)
-    yield faster("Two cores against one, on that one file", bench.ours(long, cores=2), ours, 1.7)
+    long, tenth = bench.recording(bench.minutes), bench.ours(bench.recording(bench.minutes / 10))
+    ours, fast, theirs = bench.ours(long), bench.ours(long, "fast"), bench.peer("deepfilternet3", long)
+    yield faster("`general` against DeepFilterNet3", ours, theirs, 6)
+    yield faster("`fast` against DeepFilterNet3", fast, theirs, 25)
+    yield faster("`fast` against RNNoise", fast, bench.peer("rnnoise", long), 5)
+    yield faster("`general` on two cores against one", bench.ours(long, cores=2), ours, 1.8)
 
     clips = noisy_speech(bench.data, SHORT_FILES * SHORT_SECONDS, RATE).reshape(SHORT_FILES, -1)
     for number, clip in enumerate(clips):
@@ -83,14 +75,13 @@ def general(bench: Bench) -> Iterable[Target]:
 def reduced_precision(bench: Bench) -> Iterable[Target]:
     clean, noisy = (make(bench.data, 60, SCORING_RATE) for make in (clean_speech, noisy_speech))
 
-    def pesq(reduced: bool) -> float:
-        with patch("unhiss.training.neural.network.has_bfloat16", return_value=reduced):
-            cleaned = unhiss.enhance_array(noisy, SCORING_RATE, device="cpu")
+    def pesq(int8: bool) -> float:
+        model = unhiss.load_model("fast").with_settings(int8=int8)
+        cleaned = unhiss.enhance_array(noisy, SCORING_RATE, model=model, device="cpu")
         return unhiss.evaluate_arrays(clean, cleaned, rate=SCORING_RATE, metrics=["pesq_wb"]).output.pesq_wb
 
     full, reduced = pesq(False), pesq(True)
-    how = "native" if has_bfloat16(torch.device("cpu")) else "emulated"
-    yield Target("PESQ lost to bfloat16", full - reduced, f"{reduced:.3f} ({how}) against {full:.3f}", at_most=0.02)
+    yield Target("PESQ that `fast` loses to int8", full - reduced, f"{reduced:.3f} against {full:.3f}", at_most=0.02)
 
 
 def wiener(bench: Bench) -> Iterable[Target]:
@@ -122,13 +113,12 @@ def scoring(bench: Bench) -> Iterable[Target]:
 
 def start_up(bench: Bench) -> Iterable[Target]:
     short = write(bench.folder / "call.wav", noisy_speech(bench.data, SHORT_SECONDS, RATE), RATE)
-    python, *module = UNHISS
-    with Service(bench.folder) as service, service.new_owner() as api:
-        remote = ["enhance", short, "-o", bench.folder / "remote.wav", "--server", service.url]
-        for what, arguments in (("`unhiss --help`", ["--help"]), ("`unhiss enhance --server`", remote)):
-            cost = run("env", f"UNHISS_API_KEY={api.key}", python, "-X", "importtime", *module, *arguments)
-            imported = [line.rpartition("|")[2].strip() for line in cost.remarks.splitlines()]
-            yield Target(f"Imports of torch by {what}", imported.count("torch"), f"{len(imported)} modules", at_most=0)
+    cleaning = [*UNHISS, "enhance", short, "-o", bench.folder / "call.mp3", "--overwrite"]
+    ours, torch = (
+        min(run(*command).seconds for _ in range(5)) for command in (cleaning, [sys.executable, "-c", "import torch"])
+    )
+    detail = f"{ours:.2f} s against {torch:.2f} s"
+    yield Target("Cleaning 3 s to MP3, as a share of importing torch", ours / torch, detail, at_most=0.8)
 
 
 def main(data: Path, peers_python: str, minutes: float) -> None:

@@ -1,4 +1,6 @@
+import importlib
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pesq
@@ -12,6 +14,7 @@ from scipy.signal import lfilter
 import unhiss
 from tests.support import signals
 from tests.support.signals import write
+from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.intelligibility import Intelligibility
 from unhiss.metrics.quality import raw_from_lqo
 from unhiss.metrics.report import METRICS, Scores, means
@@ -128,3 +131,21 @@ def test_the_noise_level_is_that_of_the_pauses(tmp_path):
     result = unhiss.enhance(write(tmp_path / "in.wav", samples), tmp_path / "out.wav")
     assert result.input_noise_db == pytest.approx(-50, abs=1)
     assert result.output_noise_db < -60
+
+
+@pytest.mark.parametrize("make", [signals.speech, signals.noisy])
+def test_dnsmos_agrees_with_its_authors_code(make, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "librosa", Mock())  # Only their other model, P.808, needs it.
+    reference = importlib.import_module("speechmos.dnsmos")
+    monkeypatch.setattr(reference.DNSMOS, "audio_melspec", lambda *_, **__: np.zeros((900, 120)))
+    samples, scores = make(seconds=9.01), Scores()
+    add_dnsmos(scores, signals.write(tmp_path / "a.wav", samples / 3, subtype="FLOAT"))
+    expected = reference.run(samples * 0.05 / np.sqrt(np.mean(samples**2)), 16_000)
+    for name in ("ovrl", "sig", "bak"):
+        assert getattr(scores, f"dnsmos_{name}") == pytest.approx(expected[f"{name}_mos"], abs=1e-3)
+
+
+@pytest.mark.parametrize("metrics", [["pesq"], "stoi"])
+def test_an_unknown_metric_is_refused_with_the_known_ones(metrics):
+    with pytest.raises(unhiss.UsageError, match="a list from pesq_raw, pesq_nb"):
+        unhiss.evaluate_arrays(signals.speech(), signals.noisy(), rate=16_000, metrics=metrics)

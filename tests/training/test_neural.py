@@ -1,6 +1,8 @@
 from itertools import pairwise
+from unittest.mock import Mock
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 
@@ -10,11 +12,15 @@ from tests.support.models import QUICK, model_of, train
 from tests.support.networks import network_of
 from tests.support.signals import decibels
 from unhiss.audio.stft import stft
+from unhiss.methods import devices
+from unhiss.methods.neural import int8
 from unhiss.methods.neural.enhancer import NetworkEnhancer
 from unhiss.methods.neural.masknet import TAPS, Masknet, neighbour_sum
+from unhiss.methods.neural.onnx_graph import trace
 from unhiss.methods.neural.progressive import Progressive
 from unhiss.methods.neural.settings import PlNmfDnnSettings
 from unhiss.models.header import ModelHeader
+from unhiss.training.neural import devices as torch_devices
 from unhiss.training.neural import network, progressive, torch_layers
 from unhiss.training.neural.batches import Batches
 from unhiss.training.neural.optimiser import orthogonalised
@@ -178,3 +184,37 @@ def test_the_bundled_model_cleans_at_every_rate_and_lets_clean_speech_through(ra
     assert scores.output.si_sdr > scores.input.si_sdr + 5
     assert scores.output.stoi > scores.input.stoi + 0.04
     assert unhiss.evaluate_arrays(clean, unhiss.enhance_array(clean, rate), rate=rate).output.pesq_raw > 4.2
+
+
+def test_int8_changes_the_result_little_and_its_weights_cannot_saturate():
+    rounded = train("masknet", {"int8": True})
+    assert (
+        30
+        < signals.snr(*(unhiss.enhance_array(signals.noisy(), 16_000, model=m) for m in (model_of("masknet"), rounded)))
+        < 90
+    )
+    graph = trace(Masknet(rounded.header, rounded.settings)).holding(rounded.tensors)
+    weights = [
+        each for each in int8.quantised(graph, rounded.tensors[int8.RANGES]).constants.values() if each.dtype == np.int8
+    ]
+    assert 0 < 2 * 255 * max(int(np.abs(each).max()) for each in weights) < 2**15
+
+
+def test_training_and_cleaning_leave_torchs_random_numbers_alone():
+    before = torch.get_rng_state()
+    unhiss.enhance_array(signals.noisy(seconds=1), 16_000, model=train("masknet", {"steps": 1}))
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_gpu_that_is_found_but_does_not_work_is_passed_over(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", Mock(side_effect=RuntimeError("no kernel image is available")))
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", Mock(side_effect=OSError("no libcudnn")))
+    monkeypatch.setattr(devices, "gpu_problem", devices.gpu_problem.__wrapped__)
+    monkeypatch.setattr(torch_devices, "gpu_problem", torch_devices.gpu_problem.__wrapped__)
+    assert (torch_devices.pick_device("auto").type, devices.uses_gpu("auto")) == ("cpu", False)
+    with pytest.raises(unhiss.UsageError, match="no kernel image"):
+        torch_devices.pick_device("cuda")
+    with pytest.raises(unhiss.UsageError, match="no libcudnn"):
+        unhiss.enhance_array(signals.noisy(seconds=1), 16_000, device="cuda")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.signal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,7 +9,10 @@ from unhiss.audio.stft import istft, stft
 from unhiss.methods.neural.settings import MasknetSettings
 from unhiss.training.mixing import fixed_mixtures
 from unhiss.training.scenes import synthesis
+from unhiss.training.scenes.codecs import coded
 from unhiss.training.scenes.maker import SceneMaker
+from unhiss.training.scenes.rooms import in_a_room
+from unhiss.training.scenes.voices import whispered
 
 
 @pytest.mark.parametrize(("noise_rate", "least", "most"), [(8_000, 0.6, 0.9), (16_000, 0, 0)])
@@ -43,3 +47,46 @@ def test_generated_noises_are_finite_sound_of_the_length_asked_for(name, rate, s
     noise = getattr(synthesis, name)(rate // 2, rate, np.random.default_rng(seed))
     assert (noise.shape, noise.dtype) == ((rate // 2,), np.float32)
     assert 0 < noise.std() < np.inf
+
+
+@pytest.mark.parametrize("measured", [False, True])
+def test_the_target_in_a_room_keeps_the_direct_sound_and_loses_the_tail(material_with, measured):
+    response = signals.hiss(16_000, 1) * np.exp(-np.arange(16_000, dtype=np.float32) / 2_000)
+    rooms = material_with([response], 16_000).noise if measured else None
+    click, rng = np.eye(1, 32_000, dtype=np.float32)[0], np.random.default_rng(0)
+    for _ in range(10):
+        heard, wanted = in_a_room(click, 16_000, rooms, rng)
+        assert (heard[0], wanted[0]) == pytest.approx((1, 1), abs=1e-4)
+        assert signals.decibels(wanted[1_600:]) < signals.decibels(heard[1_600:]) - 40
+
+
+@given(
+    rate=st.sampled_from([8_000, 16_000, 44_100]),
+    top_hz=st.sampled_from([3_400, 7_000, 20_000]),
+    seed=st.integers(0, 99),
+)
+def test_a_codec_changes_the_sound_but_not_its_time_or_level(rate, top_hz, seed):
+    speech = signals.speech(rate, 2)
+    result = coded(speech, rate, top_hz, np.random.default_rng(seed))
+    assert abs(scipy.signal.correlate(result, speech).argmax() - (len(speech) - 1)) < rate / 2_000
+    assert signals.decibels(result) == pytest.approx(signals.decibels(speech), abs=3)
+    assert signals.snr(speech, result) < 50
+
+
+@pytest.mark.parametrize(("speech_rate", "has_top"), [(16_000, False), (48_000, True)])
+def test_noise_has_a_top_band_only_where_the_speech_could(material_with, speech_rate, has_top):
+    material = material_with([signals.hiss(96_000)], 48_000, 48_000, speech_rate)
+    scenes, rng = SceneMaker(material, MasknetSettings(variety=0.5, crop_seconds=0.5), 1536), np.random.default_rng(0)
+    made = [scenes.make(rng) for _ in range(30)]
+    assert all(np.isfinite(each.speech + each.noise).all() and each.noise.shape[1] == 769 for each in made)
+    assert any(each.noise[:, 300:].any() for each in made) == has_top
+
+
+def test_a_whisper_has_the_voices_rhythm_and_none_of_its_pitch():
+    speech = signals.speech()
+    whisper = whispered(speech, 16_000, np.random.default_rng(0))
+    frames = [each[: len(each) // 800 * 800].reshape(-1, 800) for each in (speech, whisper)]
+    assert np.corrcoef([np.log(each.std(axis=1) / each.std() + 0.01) for each in frames])[0, 1] > 0.8
+    loudest = (each[frames[0].std(axis=1).argmax()] for each in frames)
+    voiced, unvoiced = (np.correlate(each, each, "full")[799 + 50 :].max() / (each @ each) for each in loudest)
+    assert unvoiced < 0.7 * voiced

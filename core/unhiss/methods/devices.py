@@ -47,8 +47,12 @@ def gpu_problem() -> str | None:
     return None
 
 
-def open_session(graph: bytes, device: Device) -> Any:
-    """An `onnxruntime.InferenceSession`, which threads may share."""
+def uses_gpu(device: Device) -> bool:
     if device == "cuda" and (problem := gpu_problem()):
         raise UsageError(f"CUDA was asked for, but {problem}")
-    return _session(graph, on_gpu=device != "cpu" and not gpu_problem())
+    return device != "cpu" and not gpu_problem()
+
+
+def open_session(graph: bytes, device: Device) -> Any:
+    """An `onnxruntime.InferenceSession`, which threads may share."""
+    return _session(graph, on_gpu=uses_gpu(device))

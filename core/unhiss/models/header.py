@@ -7,7 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from unhiss.base.settings import MIN_RATE_HZ
 
 MAX_MODEL_RATE_HZ = 48_000
-FORMAT_1_MASKNET = {"depth": 6, "filter_channels": 0, "main_band_hz": 24_000, "dehum": False, "recogniser_weight": 0}
+FORMAT_1_MASKNET = {
+    "depth": 6,
+    "filter_channels": 0,
+    "main_band_hz": 24_000,
+    "int8": False,
+    "dehum": False,
+    "recogniser_weight": 0,
+}
 
 
 class Validation(BaseModel):

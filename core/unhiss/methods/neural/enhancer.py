@@ -2,12 +2,15 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from unhiss.base.arrays import Spectrum, Tensors
 from unhiss.base.settings import Device
-from unhiss.methods.devices import open_session
+from unhiss.methods.devices import open_session, uses_gpu
 from unhiss.methods.interface import Shapes
+from unhiss.methods.neural import int8
 from unhiss.methods.neural.layers import Design
-from unhiss.methods.neural.onnx_graph import serialised, weights_of
+from unhiss.methods.neural.onnx_graph import serialised, trace
 
 
 class CleaningDesign(Design, Protocol):
@@ -20,14 +23,18 @@ class CleaningDesign(Design, Protocol):
         """Each channel through the filter that the outputs describe."""
 
 
-def shapes_of(design: Design) -> Shapes:
-    return {name: weight.shape for name, weight in weights_of(design).items()}
+def shapes_of(design: Design, *, in_int8: bool = False) -> Shapes:
+    graph = trace(design)
+    shapes = {name: weight.shape for name, weight in graph.weights.items()}
+    return shapes | {int8.RANGES: (len(int8.rounded_maps(graph)), 2)} if in_int8 else shapes
 
 
 class NetworkEnhancer:
-    def __init__(self, design: CleaningDesign, tensors: Tensors, device: Device) -> None:
-        self._design, self._session = design, open_session(serialised(design, tensors), device)
-        self._names = [each.name for each in self._session.get_outputs()]
+    def __init__(self, design: CleaningDesign, tensors: Tensors, device: Device, *, in_int8: bool = False) -> None:
+        graph = trace(design).holding(tensors)
+        if in_int8 and not uses_gpu(device):
+            graph = int8.quantised(graph, tensors[int8.RANGES].astype(np.float32))
+        self._design, self._names, self._session = design, graph.outputs, open_session(serialised(graph), device)
         self.context_seconds = design.context_seconds
 
     def outputs(self, inputs: Tensors) -> Tensors:

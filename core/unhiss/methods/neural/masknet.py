@@ -166,8 +166,8 @@ class Masknet:
 
 
 def shapes(header: ModelHeader, settings: MasknetSettings) -> Shapes:
-    return shapes_of(Masknet(header, settings))
+    return shapes_of(Masknet(header, settings), in_int8=settings.int8)
 
 
 def load(header: ModelHeader, settings: MasknetSettings, tensors: Tensors, device: Device) -> NetworkEnhancer:
-    return NetworkEnhancer(Masknet(header, settings), tensors, device)
+    return NetworkEnhancer(Masknet(header, settings), tensors, device, in_int8=settings.int8)

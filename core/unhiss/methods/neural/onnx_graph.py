@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,17 +71,32 @@ class Node:
         return self.graph.add("Transpose", [self], self.shape[::-1])
 
 
+class Step(NamedTuple):
+    operation: str
+    inputs: list[str]
+    output: str
+    attributes: dict[str, Any]
+
+
 @dataclass
 class Graph(Layers):
     """Maps of a single band are held with the frames last, as the processor's kernels work along the last axis."""
 
     weights: dict[str, Weight] = field(default_factory=dict)
     constants: Tensors = field(default_factory=dict)
-    steps: list[tuple[str, list[str], str, dict[str, Any]]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    inputs: dict[str, int] = field(default_factory=dict)
+    outputs: list[str] = field(default_factory=list)
+
+    def holding(self, tensors: Tensors) -> Graph:
+        """With these values for its weights."""
+        return replace(
+            self, constants=self.constants | {name: tensors[name].astype(np.float32) for name in self.weights}
+        )
 
     def add(self, operation: str, inputs: Sequence[Node], shape: Shape, name: str = "", **attributes: Any) -> Node:
         name = name or f"{operation}:{len(self.steps)}"
-        self.steps.append((operation, [each.name for each in inputs], name, attributes))
+        self.steps.append(Step(operation, [each.name for each in inputs], name, attributes))
         return Node(self, name, shape)
 
     def weight(self, name: str, weight: Weight) -> Node:
@@ -133,36 +148,29 @@ class Graph(Layers):
         return rows @ weight.t() + bias if bias else rows @ weight.t()
 
 
-def _trace(design: Design) -> tuple[Graph, list[Node], list[Node]]:
-    graph = Graph()
-    inputs = {name: Node(graph, name, (1, 1, size)) for name, size in design.input_sizes.items()}
-    outputs = [graph.add("Identity", [node], node.shape, name) for name, node in design.outputs(graph, inputs).items()]
-    return graph, list(inputs.values()), outputs
+def trace(design: Design) -> Graph:
+    """Allocates none of the weights, so it is safe for any header."""
+    graph = Graph(inputs=dict(design.input_sizes))
+    inputs = {name: Node(graph, name, (1, 1, size)) for name, size in graph.inputs.items()}
+    for name, node in design.outputs(graph, inputs).items():
+        graph.outputs.append(graph.add("Identity", [node], node.shape, name).name)
+    return graph
 
 
-def weights_of(design: Design) -> dict[str, Weight]:
-    """Allocates none of them, so it is safe for any header."""
-    return _trace(design)[0].weights
-
-
-def serialised(design: Design, tensors: Tensors) -> bytes:
-    """The ONNX file of a design with these weights."""
+def serialised(graph: Graph) -> bytes:
+    """The ONNX file of a graph that holds its weights."""
     from onnx import TensorProto, helper, numpy_helper  # Checking a model's shapes need not wait for it.
 
-    def described(nodes: list[Node]) -> list[Any]:
-        return [
-            helper.make_tensor_value_info(node.name, TensorProto.FLOAT, ["examples", "frames", node.shape[-1]])
-            for node in nodes
-        ]
-
-    graph, inputs, outputs = _trace(design)
-    arrays = graph.constants | {name: tensors[name].astype(np.float32) for name in graph.weights}
+    used = {name for step in graph.steps for name in step.inputs}
     whole = helper.make_graph(
-        [helper.make_node(step, taken, [given], **attributes) for step, taken, given, attributes in graph.steps],
+        [helper.make_node(step.operation, step.inputs, [step.output], **step.attributes) for step in graph.steps],
         "unhiss",
-        described(inputs),
-        described(outputs),
-        [numpy_helper.from_array(array, name) for name, array in arrays.items()],
+        [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["examples", "frames", size])
+            for name, size in graph.inputs.items()
+        ],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in graph.outputs],
+        [numpy_helper.from_array(array, name) for name, array in graph.constants.items() if name in used],
     )
     model = helper.make_model(whole, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
     return bytes(model.SerializeToString())

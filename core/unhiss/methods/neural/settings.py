@@ -30,7 +30,7 @@ class NeuralSettings(MethodSettings):
 
 
 class MasknetSettings(NeuralSettings):
-    STRUCTURE = (*MethodSettings.STRUCTURE, "channels", "width", "depth", "filter_channels", "main_band_hz")
+    STRUCTURE = (*MethodSettings.STRUCTURE, "channels", "width", "depth", "filter_channels", "main_band_hz", "int8")
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {"learning_rate": 0.0008, "variety": 0.15}
 
     channels: int = Field(32, ge=8, le=256, multiple_of=8, description="Features of each of the 32 bands.")
@@ -42,6 +42,7 @@ class MasknetSettings(NeuralSettings):
     main_band_hz: float = Field(
         8_000, ge=4_000, le=24_000, description="What the trunk sees. A small branch cleans the band above."
     )
+    int8: bool = Field(False, description="Clean in 8-bit integers on a processor, which is about twice as fast.")
     dehum: bool = Field(True, description="Track and subtract mains hum before the network.")
     perceptual_weight: float = Field(1, ge=0, le=10, description="Of the loss's terms after SNR, PESQ and STOI.")
     recogniser_weight: float = Field(

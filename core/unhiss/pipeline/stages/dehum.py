@@ -4,7 +4,7 @@ A network that works on short frames cannot tell such lines from a voice's harmo
 keeps its phase, and never stops. Where no hum is found, the samples pass bit for bit.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,20 +16,29 @@ from unhiss.base.arrays import Floats, Samples, Spectrum
 from unhiss.pipeline.stage import Chunk, Stage
 
 _CANDIDATES_HZ = np.r_[np.arange(49.3, 50.7, 0.01), np.arange(59.2, 60.8, 0.01)]  # Tape runs a little off speed.
-_SEARCHED_HARMONICS, _HARMONICS = 24, 60
+_SEARCHED_HARMONICS, _MOST_HARMONICS = 24, 60
 _SEARCH_RATE_HZ = 4_000
 _SEARCH_SECONDS = 6  # Over which a line must stand out,
 _PROMINENCE_DB = 10  # and by how much.
+_AUDIBLE_DB = 35  # Under the strongest steady sound. Weaker lines are left to the network.
 _HOPS_A_SECOND, _HOPS_A_FRAME = 40, 4  # A frame of 0.1 s tells the lines apart.
 _STEADY_HOPS = 36  # To each side, twice over: how long a line is taken to keep its level and phase.
 _LASTING_HOPS = 120  # A line that stops within 3 s is a note.
+_CHANCE_LIKENESS = 0.45  # Of the turns of noise over that time.
 _ROUNDS = 4
 _SIGNIFICANCE = 12  # A line's power over the variance of its estimate, below which it is taken for chance.
-_LEAST_RANGE = 1.5  # In power. Where nothing rises this far above the lines, they may be a held voice.
+_PAUSE_DEPTH = 8  # In power. Where the sound never falls this far under its peak, lines may be a held voice.
 
 
-def find_mains(signal: Samples, rate: int) -> float | None:
-    """The fundamental in Hz, if any of its harmonics stands out for seconds on end. Every file pays for this."""
+class Mains(NamedTuple):
+    hz: float
+    harmonics: int
+    may_be_voice: bool
+    """It has no fundamental and no two lines in a row, so its pitch is one that people have."""
+
+
+def find_mains(signal: Samples, rate: int) -> Mains | None:
+    """If its harmonics stand out for seconds on end. Every file pays for this, so it looks at a few kHz only."""
     factor = rate // _SEARCH_RATE_HZ
     slow = signal[: len(signal) // factor * factor].reshape(-1, factor) @ np.full(factor, 1, signal.dtype)
     size = min(4096, len(slow) // 2)
@@ -41,12 +50,22 @@ def find_mains(signal: Samples, rate: int) -> float | None:
     groups = np.array_split(levels, max(1, round(len(signal) / rate / _SEARCH_SECONDS)))
     mean = np.stack([each.mean(axis=0) for each in groups], axis=1)
     prominence = mean - local_mean(mean, np.ones(len(mean), bool), 40)
-    lines = np.outer(_CANDIDATES_HZ, np.arange(1, _SEARCHED_HARMONICS + 1)) * (8192 * factor / rate)
+    prominence[mean < mean.max(axis=0) - _AUDIBLE_DB] = 0
+    numbers = np.arange(1, _SEARCHED_HARMONICS + 1)
+    lines = np.outer(_CANDIDATES_HZ, numbers) * (8192 * factor / rate)
     found = prominence[np.rint(lines).astype(np.intp)]
-    if found.max() < _PROMINENCE_DB:
+    standing = found >= _PROMINENCE_DB  # (candidates, harmonics, stretches)
+    unlike_voice = standing[:, 0] | (standing[:, 1:] & standing[:, :-1]).any(axis=1)
+    likely = (unlike_voice | standing[:, 1] | standing[:, 2]).any(axis=1)
+    if not likely.any():
         return None
-    scores = np.maximum(found - _PROMINENCE_DB / 2, 0).sum(axis=(1, 2)) * (found.max(axis=(1, 2)) >= _PROMINENCE_DB)
-    return float(np.median(_CANDIDATES_HZ[scores == scores.max()]))
+    scores = (np.maximum(found - 0.7 * _PROMINENCE_DB, 0).sum(axis=2) @ numbers**-0.5) * likely
+    ties = np.flatnonzero(scores == scores.max())
+    best = ties[len(ties) // 2]
+    # Lines go on past the last one that shows through the speech.
+    highest = 1 + np.flatnonzero((found[best] >= 0.7 * _PROMINENCE_DB).any(axis=1))[-1]
+    harmonics = min(_MOST_HARMONICS, 5 * int(highest) // 2 + 2)
+    return Mains(float(_CANDIDATES_HZ[best]), harmonics, may_be_voice=not unlike_voice[best].any())
 
 
 def _smoothed(values: NDArray[Any], radius: int) -> NDArray[Any]:
@@ -55,7 +74,12 @@ def _smoothed(values: NDArray[Any], radius: int) -> NDArray[Any]:
     return local_mean(local_mean(values, everywhere, radius), everywhere, radius)
 
 
-def track_lines(heard: Spectrum) -> Spectrum:
+def _harmonics(phase: Floats, count: int) -> Spectrum:
+    """(times, count): the phasors of a fundamental's phase and of its multiples."""
+    return np.cumprod(np.broadcast_to(np.exp(1j * phase)[:, None], (len(phase), count)), axis=1)
+
+
+def track_lines(heard: Spectrum, *, may_be_voice: bool) -> Spectrum:
     """The hum's share of each frame's amplitude at each harmonic: both (frames, harmonics), with the carrier taken out.
 
     All lines share one drifting phase. Frames count by how little else they hold, so pauses teach the most.
@@ -67,11 +91,11 @@ def track_lines(heard: Spectrum) -> Spectrum:
     phasors, lag = heard * np.sqrt(weights), _HOPS_A_FRAME
     turns = np.pad(phasors[lag:] * phasors[:-lag].conj(), ((lag // 2, lag // 2), (0, 0)), mode="edge")
     turns = _smoothed(turns, _STEADY_HOPS // 2)
-    trust = np.abs(turns) ** 6
+    trust = np.maximum(np.abs(turns) - _CHANCE_LIKENESS, 0) ** 2
     phase = np.cumsum((trust * np.angle(turns)) @ numbers / (trust @ numbers**2 + TINY)) / lag
 
     for _ in range(_ROUNDS):
-        drift = np.exp(1j * np.outer(phase, numbers))
+        drift = _harmonics(phase, len(numbers))
         steady, evidence = heard * drift.conj(), _smoothed(weights, _STEADY_HOPS)
         lines = _smoothed(weights * steady, _STEADY_HOPS) / evidence
         strength = np.square(np.abs(lines))
@@ -84,9 +108,11 @@ def track_lines(heard: Spectrum) -> Spectrum:
 
     lasting = np.sqrt(local_minimum(_smoothed(power, 4), _LASTING_HOPS))
     lines *= np.minimum(2 * lasting / (np.abs(lines) + TINY), 1)
-    loudest = -local_minimum(-power.sum(axis=1), _LASTING_HOPS)
-    alone = loudest < _LEAST_RANGE * np.square(np.abs(lines)).sum(axis=1)
-    tracked: Spectrum = lines * drift * _smoothed(1.0 - alone, 4)[:, None]
+    if may_be_voice:
+        total = _smoothed(power.sum(axis=1), 2)
+        has_pauses = -local_minimum(-total, _LASTING_HOPS) > _PAUSE_DEPTH * local_minimum(total, _LASTING_HOPS)
+        lines *= _smoothed(1.0 * has_pauses, 4)[:, None]
+    tracked: Spectrum = lines * drift
     return tracked
 
 
@@ -100,19 +126,21 @@ class Dehum(Stage):
         for number, channel in enumerate(chunk.samples.T):
             edges = np.r_[0, silences(channel, self._rate).ravel(), len(channel)]
             for start, stop in edges.reshape(-1, 2):
-                if mains_hz := find_mains(channel[start:stop], self._rate):
+                if mains := find_mains(channel[start:stop], self._rate):
                     result = result.copy() if result is chunk.samples else result
-                    result[start:stop, number] -= self._hum(channel[start:stop], mains_hz, chunk.position + start)
+                    result[start:stop, number] -= self._hum(channel[start:stop], mains, chunk.position + start)
         return result[chunk.keep]
 
-    def _hum(self, signal: Samples, mains_hz: float, position: int) -> Floats:
+    def _hum(self, signal: Samples, mains: Mains, position: int) -> Floats:
         hop, skipped, size = self._hop, -position % self._hop, _HOPS_A_FRAME * self._hop
-        steps = 2 * np.pi * mains_hz / self._rate * np.arange(1, min(_HARMONICS, int(0.48 * self._rate / mains_hz)) + 1)
+        step = 2 * np.pi * mains.hz / self._rate
 
         def waves(length: int) -> Floats:
             """(length, 2 * harmonics): each one's cosine and minus its sine, in a Hann window."""
             offsets = np.arange(length) - length // 2
-            windowed: Spectrum = np.exp(-1j * np.outer(offsets, steps)) * np.cos(np.pi * offsets / length)[:, None] ** 2
+            windowed: Spectrum = (
+                _harmonics(-step * offsets, mains.harmonics) * np.cos(np.pi * offsets / length)[:, None] ** 2
+            )
             return windowed.astype(np.complex64).view(np.float32)
 
         # A frame is four hops, so its product is the sum of four, and no sample is copied.
@@ -121,8 +149,10 @@ class Dehum(Stage):
         heard = np.sum([hops[number:][:count] @ each for number, each in enumerate(quarters)], 0, np.float64)
         edge = _HOPS_A_FRAME + 2  # Frames that would reach past an end take after the nearest whole one.
         centres = skipped + size // 2 + hop * np.arange(-edge, count + edge)
-        carrier = np.exp(1j * np.outer(centres, steps))
-        lines = track_lines(heard.view(np.complex128) * (4 / size) * carrier[edge:-edge].conj())
+        carrier = _harmonics(step * centres, mains.harmonics)
+        lines = track_lines(
+            heard.view(np.complex128) * (4 / size) * carrier[edge:-edge].conj(), may_be_voice=mains.may_be_voice
+        )
         amplitudes = (np.pad(lines, ((edge, edge), (0, 0)), mode="edge") * carrier).astype(np.complex64)
         rising, falling = waves(2 * hop).reshape(2, hop, -1)
         hops = amplitudes[1:].view(np.float32) @ rising.T + amplitudes[:-1].view(np.float32) @ falling.T

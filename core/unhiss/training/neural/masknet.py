@@ -8,17 +8,20 @@ from torch.nn.functional import pad
 from unhiss.base.arrays import Tensors
 from unhiss.base.errors import UsageError
 from unhiss.methods.model import Model
+from unhiss.methods.neural import int8
 from unhiss.methods.neural.features import band_means
 from unhiss.methods.neural.masknet import TAP_PADDING, TAPS, Masknet, neighbour_sum
 from unhiss.methods.neural.settings import MasknetSettings
 from unhiss.training.neural import losses, recogniser
+from unhiss.training.neural.calibration import measure_ranges
 from unhiss.training.neural.loop import train_network
 from unhiss.training.neural.network import Batch
 from unhiss.training.run import TrainingRun
-from unhiss.training.scenes.maker import Scene
+from unhiss.training.scenes.maker import Scene, SceneMaker
 
 _RESOLUTIONS = (0.375, 1, 2)  # Frame lengths of the spectral loss, against the model's.
 _SPECTRAL_WEIGHT, _TOP_WEIGHT, _PERCEPTUAL_WEIGHT, _RECOGNISER_WEIGHT = 30, 8, 0.2, 20
+_CALIBRATION_SCENES = 100
 _SMALLEST_ERROR = 1e-3  # Keeps the slope of a root finite.
 
 
@@ -26,7 +29,7 @@ class MasknetTask(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         assert isinstance(model.settings, MasknetSettings)
-        self.design, self._settings = Masknet(model.header, model.settings), model.settings
+        self.design, self.settings = Masknet(model.header, model.settings), model.settings
         self._size = 2 * (self.design.main_bins - 1)
         rate = round(self._size / model.frame_seconds)
         self.perceptual = losses.Perceptual(self.design.main_bins, rate, model.frame_seconds / 2)
@@ -50,7 +53,7 @@ class MasknetTask(nn.Module):
         return noisy * outputs["gain"]
 
     def terms(self, outputs: Batch, batch: Batch) -> Batch:
-        settings = self._settings
+        settings = self.settings
         sounds = [
             losses.played(each, settings.window) for each in (self.filtered(batch["noisy"], outputs), batch["clean"])
         ]
@@ -78,4 +81,12 @@ class MasknetTask(nn.Module):
 
 
 def train(run: TrainingRun, blank: Model) -> Model:
-    return train_network(MasknetTask(blank), run, blank)
+    task = MasknetTask(blank)
+    model, settings = train_network(task, run, blank), task.settings
+    if not settings.int8:
+        return model
+    # Whatever it has just learnt, it must still meet every kind of recording.
+    scenes = SceneMaker(run.training, settings.model_copy(update={"variety": 0.8}), run.stft_size)
+    drawn = (scenes.make(np.random.default_rng([run.seed, number])) for number in range(_CALIBRATION_SCENES))
+    examples = (task.design.inputs((scene.speech + scene.noise)[None]) for scene in drawn)
+    return Model(model.header, model.tensors | {int8.RANGES: measure_ranges(task.design, model.tensors, examples)})

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from unhiss.base.arrays import Floats, Tensors
 from unhiss.methods.neural.layers import Design, Weight
-from unhiss.methods.neural.onnx_graph import weights_of
+from unhiss.methods.neural.onnx_graph import trace
 from unhiss.training.neural.devices import has_bfloat16
 from unhiss.training.neural.torch_layers import TorchLayers
 from unhiss.training.scenes.maker import Scene
@@ -38,7 +38,7 @@ def first_weights(design: Design, seed: int) -> Tensors:
     def drawn(weight: Weight) -> Floats:
         return (2 * rng.random(weight.shape, np.float32) - 1) * np.float32(weight.bound or 0)
 
-    return {name: drawn(weight) for name, weight in weights_of(design).items()}
+    return {name: drawn(weight) for name, weight in trace(design).weights.items()}
 
 
 def grown(smaller: Tensors, fresh: Tensors) -> Tensors:
@@ -55,7 +55,7 @@ class Network:
         self.task, self.device = task, device
         self._reduced = reduced_precision and has_bfloat16(device)
         self.weights: dict[str, Tensor] = {}
-        for name, weight in weights_of(task.design).items():
+        for name, weight in trace(task.design).weights.items():
             layout = torch.channels_last if len(weight.shape) == 4 else torch.contiguous_format
             tensor = torch.tensor(tensors[name], dtype=torch.float32).to(device, memory_format=layout)
             self.weights[name] = tensor.requires_grad_(weight.bound is not None)

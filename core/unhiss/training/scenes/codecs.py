@@ -6,11 +6,13 @@ import av
 import numpy as np
 import soxr
 from numpy.random import Generator
+from scipy.signal import correlate
 
 from unhiss.base.arrays import Floats
 from unhiss.training.scenes.effects import log_uniform
 
 _MU = 255
+_LONGEST_DELAY = 1_200  # Samples.
 _OPUS_KBITS = {8_000: (6, 13), 16_000: (10, 32), 48_000: (20, 64)}
 _MP3_KBITS = {8_000: (16, 24), 16_000: (24, 32, 48), 48_000: (48, 64, 96)}
 
@@ -30,8 +32,10 @@ def _through(signal: Floats, rate: int, muxer: str, codec: str, kbits: float, op
         container.mux([*stream.encode(frame), *stream.encode(None)])
     with av.open(io.BytesIO(file.getvalue()), "r", muxer) as container:
         frames = list(container.decode(audio=0))
-    decoded: Floats = np.concatenate([each.to_ndarray()[0] for each in frames])
-    return _at_rate(decoded, frames[0].sample_rate, rate)
+    decoded = _at_rate(np.concatenate([each.to_ndarray()[0] for each in frames]), frames[0].sample_rate, rate)
+    # How much of a codec's delay is taken off depends on the version of PyAV.
+    delay = correlate(decoded, signal)[len(signal) - 1 :][:_LONGEST_DELAY].argmax()
+    return decoded[delay:]
 
 
 def _at_rate(signal: Floats, rate: int, new_rate: int) -> Floats:

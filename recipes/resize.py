@@ -1,0 +1,21 @@
+"""Makes a masknet of another size from one that is trained, to go on training from.
+
+Usage: resize.py MODEL OUTPUT KEY=VALUE...   The keys are settings, and sample_rate.
+
+A model that grows computes what it did, except above its old band. One that loses blocks or a branch needs training.
+"""
+
+import sys
+
+import unhiss
+from unhiss.audio.stft import frame_size
+from unhiss.methods.neural.masknet import Masknet
+from unhiss.training.neural.network import first_weights, grown
+from unhiss_cli.train import parse_assignments
+
+model, changes = unhiss.load_model(sys.argv[1]), parse_assignments(sys.argv[3:])
+rate = changes.pop("sample_rate", model.header.sample_rate)
+band = {"sample_rate": rate, "stft_size": frame_size(model.frame_seconds, rate), "band_hz": None, "validation": None}
+resized = unhiss.Model(model.header.model_copy(update=band)).with_settings(int8=False, **changes)
+fresh = first_weights(Masknet(resized.header, resized.settings), seed=0)
+unhiss.Model(resized.header, grown(model.tensors, fresh)).save(sys.argv[2])
