@@ -40,7 +40,8 @@ def tree(folder):
 @pytest.mark.parametrize("source", ["in", "in.zip"])
 def test_a_folder_or_archive_as_people_make_them(source):
     recordings = {"a/take 1.WAV", "b/take 1.WAV", "録音/[bold]é.wav", "-dash.wav", "no-extension"}
-    strays = {"__MACOSX/a/._take 1.WAV", ".DS_Store", "notes.txt", "empty"}
+    recordings |= {"...and so.wav", ".38 Special/.5 take.wav"}
+    strays = {"__MACOSX/a/._take 1.WAV", "._a.wav", ".Trashes/b.wav", ".DS_Store", ".bashrc", "notes.txt", "empty"}
     files = dict.fromkeys(recordings, SHORT) | dict.fromkeys(strays, b"text") | {"bad.mp3": b"text", "empty": b""}
     make({f"in/{name}": content for name, content in files.items()} | {"in.zip": zip_of(files)})
     done = run("enhance", source, "-o", "out", "--noise-output", "noise", *WIENER, status=1)

@@ -1,6 +1,7 @@
 """Finding the recordings among files, folders and archives as people make them."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,19 @@ _AUDIO_EXTENSIONS = frozenset(
 )
 # Matters only for headerless input, where content cannot tell samples from anything else.
 _DOCUMENT_EXTENSIONS = frozenset({"csv", "jpg", "json", "log", "md", "pdf", "png", "tsv", "txt", "xml"})
-_SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+# A dot alone hides nothing here: albums and songs are called "...And Justice for All" or ".38 Special".
+_SYSTEM_NAME = re.compile(
+    r"""
+    \._.* | __macosx | \.ds_store | \.apple(double|db|desktop) | \.spotlight-v100 | \.fseventsd
+    | \.temporaryitems | \.documentrevisions-v100 | \.localized
+    | thumbs\.db | desktop\.ini | \$recycle\.bin | system\ volume\ information
+    | \.trash(es|-[0-9]+)? | \.(trashed|pending)-[0-9]+-.* | \.thumbnails | \.nomedia | \.cache
+    | @eadir | \#recycle | \.snapshots? | \.zfs | \.st(versions|folder) | \.dropbox.* | \.sync
+    | \.(git|hg|svn|dvc|venv|ipynb_checkpoints)
+    | \.unhiss-.*\.part
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -37,9 +50,10 @@ def is_stray(name: str, error: InputError) -> bool:
 
 
 def is_clutter(name: str, *, headerless: bool = False) -> bool:
-    """Whether a name alone rules a file out: hidden files, and what operating systems leave behind."""
-    hidden = any(part.startswith(".") or part.lower() in _SYSTEM_NAMES for part in name.split("/"))
-    return hidden or (headerless and _extension(name) in _DOCUMENT_EXTENSIONS)
+    """Whether a name alone rules a file out: what systems and tools leave behind, and their bins and copies."""
+    parts, extension = name.split("/"), _extension(name)
+    is_document = extension in _DOCUMENT_EXTENSIONS or (parts[-1].startswith(".") and not extension)
+    return any(map(_SYSTEM_NAME.fullmatch, parts)) or (headerless and is_document)
 
 
 def walk(path: Path) -> Iterator[Source]:
