@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.service import zip_of
-from unhiss import InputError, archives
+from unhiss import InputError
 from unhiss.base.settings import Limits
+from unhiss.batch import archives
 from unhiss.batch.archives import members, safe_name
 from unhiss.batch.sources import stems_for_conversion
 

@@ -1,11 +1,11 @@
 """One file's fault stays with that file."""
 
 import pytest
-from unhiss.enhancement.batch import Batch, plan_folder
-from unhiss.sources import walk
 
 from tests.support.signals import hiss, write
 from unhiss import EnhanceOptions
+from unhiss.batch.cleaning import Batch, plan_folder
+from unhiss.batch.sources import walk
 
 
 @pytest.mark.parametrize("fault", [TypeError("a library changed"), MemoryError(), OSError("no number")])

@@ -17,6 +17,7 @@ from tests.support.processes import program
 from tests.support.signals import decibels, snr, write
 from unhiss import EnhanceOptions
 from unhiss.audio.blocks import with_context
+from unhiss.audio.info import AudioInfo
 from unhiss.audio.stft import frame_size, istft, stft
 from unhiss.base.settings import Limits
 from unhiss.pipeline import runner
@@ -64,7 +65,8 @@ def test_chunk_edges_fall_anywhere_without_a_trace(seconds, past_the_edge, threa
     whole = clean(samples, 8_000, model)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runner, "CHUNK_SECONDS", seconds)
-        chunked = runner.Runner(plan_stages(EnhanceOptions(), model, 8_000, 2, "cpu"), 8_000, 2, threads=threads)
+        stages, _ = plan_stages(EnhanceOptions(), model, AudioInfo("RAW", "FLOAT", 8_000, 2, None), "cpu")
+        chunked = runner.Runner(stages, 8_000, 2, threads=threads)
         assert snr(whole, np.concatenate(list(chunked.run(np.array_split(samples, 7))))) > 60
 
 
@@ -204,7 +206,7 @@ def test_a_failure_part_way_leaves_the_old_output_and_nothing_else(tmp_path, mon
 @pytest.mark.parametrize(
     ("shape", "rate", "limits", "cause"),
     [
-        ((100, 9), 16_000, {}, "9 channels; the limit is 8"),
+        ((100, 65), 16_000, {}, "65 channels; the limit is 64"),
         (100, 384_000, {}, "384000 Hz"),
         (16_000, 16_000, {"max_file_bytes": 1_000}, "the limit is 1,000"),
         (80_000, 16_000, {"max_hours": 0.001}, "longer than the limit"),

@@ -1,8 +1,5 @@
 """Every kind of file comes back as the same kind, with the same length and timing."""
 
-import json
-import subprocess
-
 import numpy as np
 import pytest
 import soundfile
@@ -11,7 +8,7 @@ from hypothesis import strategies as st
 
 import unhiss
 from tests.support import signals
-from tests.support.processes import program
+from tests.support.media import ffprobe
 from tests.support.signals import ffmpeg, snr, write
 from unhiss import EnhanceOptions
 from unhiss.audio import iff
@@ -30,8 +27,7 @@ def decoded(path, channels=2):
 
 def described(path):
     fields = "format=format_name:stream=codec_name,sample_rate,channels,channel_layout,bits_per_raw_sample"
-    command = [program("ffprobe"), "-v", "error", "-of", "json", "-show_entries", fields, path]
-    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    return ffprobe(path, "-show_entries", fields)
 
 
 def encoded(tmp_path, name, *arguments, rate=48_000, samples=None):

@@ -2,18 +2,22 @@
 
 import base64
 import json
-import subprocess
+import re
 
 import mutagen
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mutagen.apev2 import APEv2
 from mutagen.flac import Picture
-from mutagen.id3 import APIC, TIT2, TXXX
+from mutagen.id3 import APIC, COMM, RVA2, TIT2, TXXX
 from mutagen.mp4 import MP4Cover, MP4FreeForm
 
 from tests.audio.test_formats import clean, decoded, encoded, stereo
-from tests.support.processes import program
+from tests.support.media import ffprobe
 from tests.support.signals import ffmpeg, wav_bytes
 from unhiss import EnhanceOptions
+from unhiss.audio.id3 import without_stale_frames
 from unhiss.metrics.alignment import find_lag
 
 TITLE = "Épisode 12: 雨"
@@ -27,13 +31,11 @@ def cover():
     return ffmpeg("-f", "lavfi", "-i", "testsrc=s=32x32", "-frames:v", 1, "-c:v", "png", "-f", "image2pipe", "-")
 
 
-def probed(path, section):
-    command = [program("ffprobe"), "-v", "error", "-of", "json", f"-show_{section}", path]
-    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)[section]
-
-
 def chapters(path):
-    return [(round(float(each["start_time"]), 2), each["tags"]["title"]) for each in probed(path, "chapters")]
+    return [
+        (round(float(each["start_time"]), 2), each["tags"]["title"])
+        for each in ffprobe(path, "-show_chapters")["chapters"]
+    ]
 
 
 def tagged(tmp_path, name, cover):
@@ -104,10 +106,11 @@ def test_tags_that_are_not_utf8_do_no_harm(tmp_path, name, suffix):
     assert json.loads(result.model_dump_json())["notes"] == result.notes
 
 
-def test_broadcast_wav_chunks_survive_in_their_order(tmp_path):
-    def chunk(name, body):
-        return name + len(body).to_bytes(4, "little") + body + bytes(len(body) % 2)
+def chunk(name, body):
+    return name + len(body).to_bytes(4, "little") + body + bytes(len(body) % 2)
 
+
+def test_broadcast_wav_chunks_survive_in_their_order(tmp_path):
     plain = wav_bytes(stereo(48_000), 48_000, "PCM_24")
     bext, ixml = chunk(b"bext", b"Interview, reel 4".ljust(602, b"\0")), chunk(b"iXML", b"<BWFXML/>")
     (tmp_path / "a.wav").write_bytes(chunk(b"RIFF", b"WAVE" + bext + plain[12:] + ixml + chunk(b"cue ", bytes(4))))
@@ -116,59 +119,68 @@ def test_broadcast_wav_chunks_survive_in_their_order(tmp_path):
     assert "broadcast-WAV data, iXML data, markers" in note
 
 
+STALE = {"REPLAYGAIN_TRACK_GAIN": "-6.5 dB", "replaygain_album_peak": "0.9", "R128_TRACK_GAIN": "-512"}
+
+
 @pytest.mark.parametrize(
-    ("name", "codecs", "written"),
-    [
-        ("a.mp4", "libx264 aac", "out.mp4"),
-        ("a.mov", "libx264 pcm_s16le", "out.mov"),
-        ("a.mkv", "libx264 flac", "out.mkv"),
-        ("a.webm", "libvpx libopus", "out.webm"),
-        ("a.webm", "libvpx libvorbis", "out.webm"),
-        ("a.avi", "mpeg4 pcm_s16le", "out.avi"),
-        ("a.wmv", "wmv2 wmav2", "out.wmv"),
-        ("a.mkv", "libx264 aac", "out.mkv"),
-        ("a.mkv", "libx264 wmav2", "out.mkv"),
-        ("a.ts", "libx264 aac", "out.ts"),
-        ("a.mpg", "mpeg2video mp2", "out.mpg"),
-    ],
+    ("name", "suffix"),
+    [(f"a{each}", each) for each in (".flac", ".opus", ".ogg", ".wv", ".m4a", ".mka")] + [("a.flac", ".mp3")],
 )
-def test_a_video_keeps_its_picture_untouched_and_in_step(tmp_path, name, codecs, written):
-    def frames(path):
-        return ffmpeg("-i", path, "-map", "0:v", "-vsync", "passthrough", "-f", "rawvideo", "-")
-
-    def sound_on_the_pictures_clock(path):
-        start = {each["codec_type"]: float(each.get("start_time", 0)) for each in probed(path, "streams")}
-        return start["audio"] - start["video"] + find_lag(stereo(48_000), decoded(path), 48_000) / 48_000
-
-    picture, sound = codecs.split()
-    source = encoded(
-        tmp_path,
-        name,
-        "-f",
-        "lavfi",
-        "-i",
-        "testsrc=s=64x48:d=2",
-        "-af",
-        "asetpts=PTS+0.2/TB",
-        "-c:v",
-        picture,
-        "-c:a",
-        sound,
-    )
-    output = clean(source, EnhanceOptions()).output
-    assert output.name == written
-    assert frames(output) == frames(source)
-    assert [each["codec_type"] for each in probed(output, "streams")] == ["video", "audio"]
-    assert sound_on_the_pictures_clock(output) == pytest.approx(sound_on_the_pictures_clock(source), abs=0.01)
+def test_tags_that_measure_the_old_sound_are_dropped(tmp_path, name, suffix):
+    tags = STALE | {"iTunSMPB": " 00000000 00000400 00000000 0000000000011A00", "mood": "calm"}
+    source = encoded(tmp_path, name, *(part for key, text in tags.items() for part in ("-metadata", f"{key}={text}")))
+    if suffix == ".m4a":
+        file = mutagen.File(source)
+        file.update({f"----:com.apple.iTunes:{key}": MP4FreeForm(text.encode()) for key, text in tags.items()})
+        file.save()
+    assert b"r128_track_gain" in source.read_bytes().lower()
+    result = clean(source, suffix=suffix)
+    assert not re.search(rb"replaygain|r128|itunsmpb", result.output.read_bytes().lower())
+    assert "calm" in str(ffprobe(result.output, "-show_format", "-show_streams"))
+    assert result.notes == []
 
 
-def test_other_tracks_and_the_rotation_of_a_video_survive(tmp_path):
-    (tmp_path / "words.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHello\n")
-    inputs = ["-f", "lavfi", "-i", "testsrc=s=64x48:d=1", "-i", tmp_path / "words.srt"]
-    upright = encoded(tmp_path, "up.mp4", *inputs, "-map", 1, "-map", 0, "-map", 0, "-map", 2, "-c:s", "mov_text")
-    ffmpeg("-i", upright, "-map", 0, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "a.mp4")
-    result = clean(tmp_path / "a.mp4")
-    before, after = (probed(path, "streams") for path in (tmp_path / "a.mp4", result.output))
-    assert [each["codec_name"] for each in after] == ["h264", "aac", "aac", "mov_text"]
-    assert after[0]["side_data_list"] == before[0]["side_data_list"]
-    assert result.notes == ["only the main one of 2 sound tracks was read"]
+@pytest.mark.parametrize(("name", "version"), [("a.mp3", 3), ("a.mp3", 4), ("a.wav", 3), ("a.aiff", 4)])
+def test_they_are_dropped_from_id3_and_ape_tags_too(tmp_path, cover, name, version):
+    file = mutagen.File(source := tagged(tmp_path, name, cover))
+    file.save(v2_version=version)
+    expected = tags_and_pictures(source)
+    for frame in (
+        *(TXXX(encoding=number % 2, desc=key, text=text) for number, (key, text) in enumerate(STALE.items())),
+        COMM(encoding=1, lang="eng", desc="iTunNORM", text="0" * 200),
+        RVA2(desc="track", channel=1, gain=-3, peak=0.5),
+    ):
+        file.tags.add(frame)
+    file.save(v2_version=version)
+    if name == "a.mp3":
+        (ape := APEv2()).update({"MP3GAIN_UNDO": "+002,+002,N", "Mood": "calm"})
+        ape.save(source)
+    output = clean(source).output
+    assert tags_and_pictures(output) == expected != tags_and_pictures(source)
+    assert name != "a.mp3" or list(APEv2(output)) == ["Mood"]
+
+
+@given(st.lists(st.tuples(st.booleans(), st.binary(max_size=200))), st.sampled_from([2, 3]), st.booleans())
+def test_any_old_id3_tag_loses_its_stale_frames_and_nothing_else(frames, version, unsynchronised):
+    def tag(frames, unsynchronised):
+        body = b""
+        for stale, value in frames:
+            text = (b"\0REPLAYGAIN_TRACK_GAIN\0" if stale else b"\0mood\0") + value
+            body += (
+                b"TXX" + len(text).to_bytes(3) if version == 2 else b"TXXX" + len(text).to_bytes(4) + bytes(2)
+            ) + text
+        body = (body.replace(b"\xff", b"\xff\0") if unsynchronised else body) + bytes(20)
+        return b"ID3" + bytes([version, 0, 128 * unsynchronised, 0, 0, *divmod(len(body), 128)]) + body
+
+    kept = [each for each in frames if not each[0]]
+    assert without_stale_frames(tag(frames, unsynchronised)) == tag(kept, unsynchronised and kept == frames)
+
+
+def test_a_broadcast_wavs_loudness_is_marked_as_not_measured(tmp_path):
+    bext = bytes(346) + b"\2\0" + bytes(64) + (-2300).to_bytes(2, "little", signed=True) * 5 + bytes(180)
+    ixml = b"<BWFXML><LOUDNESS><LOUDNESS_VALUE>-23</LOUDNESS_VALUE></LOUDNESS><TAKE>4</TAKE></BWFXML>"
+    plain = wav_bytes(stereo(8_000), 8_000)[12:]
+    (tmp_path / "a.wav").write_bytes(chunk(b"RIFF", b"WAVE" + chunk(b"bext", bext) + plain + chunk(b"iXML", ixml)))
+    unmeasured = chunk(b"bext", bext[:412] + b"\xff\x7f" * 5 + bext[422:])
+    expected = chunk(b"RIFF", b"WAVE" + unmeasured + plain + chunk(b"iXML", b"<BWFXML><TAKE>4</TAKE></BWFXML>"))
+    assert clean(tmp_path / "a.wav").output.read_bytes() == expected

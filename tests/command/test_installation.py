@@ -7,12 +7,12 @@ import sys
 from typing import get_args
 
 import pytest
-from unhiss.options import FormatName
 
 from tests.audio.test_formats import decoded
 from tests.support.processes import clean_environment, program
 from tests.support.service import Service
 from tests.support.signals import EXAMPLES, ROOT, decibels, ffmpeg
+from unhiss.audio.formats import FormatName
 from unhiss.metrics.alignment import find_lag
 
 
@@ -61,7 +61,6 @@ def environment(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif('"torch' in (ROOT / "pyproject.toml").read_text().split("optional-dep")[0], reason="needs torch")
 @pytest.mark.parametrize(("python", "packaged"), [("3.11", as_wheel), ("3.13", as_git_url), ("3.14", as_wheel)])
 def test_an_install_with_no_pins_cleans_each_format_and_serves(tmp_path, environment, python, packaged):
     """On the oldest and the newest Python that we support, with whatever the index offers today."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from unhiss.audio.splice import Piece, Stretch, splice
+from unhiss.audio.id3 import without_stale_frames
+from unhiss.audio.splice import ByteRange, Piece, splice
 
 RIFF_MAX_BYTES = 2**32 - 1
 _UNSET = 0xFFFFFFFF
@@ -19,13 +20,15 @@ _SAMPLES = (b"data", b"SSND")
 # Chunks about the samples' encoding, which the new file has its own version of.
 _FORMAT = (b"fmt ", b"fact", b"COMM", b"FVER")
 # Padding, and peaks or digests of samples that are about to change.
-_STALE = (b"ds64", b"JUNK", b"junk", b"PAD ", b"FLLR", b"PEAK", b"levl", b"MD5 ")
+_STALE = (b"ds64", b"JUNK", b"junk", b"PAD ", b"FLLR", b"PEAK", b"levl", b"MD5 ", b"rgad")
+_BEXT_VERSION, _BEXT_LOUDNESS = slice(346, 348), slice(412, 422)
+_IXML_LOUDNESS = re.compile(rb"<LOUDNESS>.*?</LOUDNESS>", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Chunk:
     name: bytes
-    body: Stretch
+    body: ByteRange
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,11 @@ class Layout:
     def byte_order(self) -> Literal["little", "big"]:
         return _byte_order(self.magic)
 
-    def find(self, *names: bytes) -> Stretch | None:
+    def find(self, *names: bytes) -> ByteRange | None:
         return next((chunk.body for chunk in self.chunks if chunk.name in names), None)
 
     @property
-    def samples(self) -> Stretch | None:
+    def samples(self) -> ByteRange | None:
         return self.find(*_SAMPLES)
 
     @property
@@ -85,7 +88,7 @@ def read_layout(path: Path) -> Layout | None:
                 size = end - start if claimed is None else min(size, end - start)
             elif start + size > end:
                 break
-            chunks.append(Chunk(name, Stretch(path, start, size)))
+            chunks.append(Chunk(name, ByteRange(path, start, size)))
             # Some writers leave out the byte that pads an odd chunk.
             position = start + size + (size % 2 and not _CHUNK_NAME.match(_read_at(file, start + size, 4)))
         return Layout(magic, form, chunks, claimed)
@@ -110,6 +113,20 @@ def _runs_to_the_end(file: BinaryIO, start: int, size: int, end: int) -> bool:
     return size == 0 or end - start > RIFF_MAX_BYTES or (len(rest) == 4096 and any(rest))
 
 
+def _true_body(chunk: Chunk) -> Piece:
+    """Without what it says of the old samples' loudness."""
+    if chunk.name.lower() == b"id3 ":
+        return without_stale_frames(chunk.body.read())
+    if chunk.name == b"iXML":
+        return _IXML_LOUDNESS.sub(b"", chunk.body.read())
+    if chunk.name == b"bext" and chunk.body.size >= _BEXT_LOUDNESS.stop:
+        body = bytearray(chunk.body.read())
+        if int.from_bytes(body[_BEXT_VERSION], "little") >= 2:
+            body[_BEXT_LOUDNESS] = b"\xff\x7f" * 5  # EBU Tech 3285's "not measured".
+        return bytes(body)
+    return chunk.body
+
+
 def rebuild(encoded: Path, source: Layout, *, keep_metadata: bool, frames: int) -> None:
     """Give the freshly `encoded` file the chunks of `source`, in their order, and RF64's header if it needs one."""
     fresh = read_layout(encoded)
@@ -129,7 +146,8 @@ def rebuild(encoded: Path, source: Layout, *, keep_metadata: bool, frames: int) 
     if source.find(b"fmt ") and source.chunks[0].name != b"bext":
         chunks.sort(key=lambda chunk: chunk.name != b"fmt ")
 
-    size = 4 + sum(8 + chunk.body.size + chunk.body.size % 2 for chunk in chunks)
+    bodies = [_true_body(chunk) for chunk in chunks]
+    size = 4 + sum(8 + len(body) + len(body) % 2 for body in bodies)
     long = source.magic in (b"RF64", b"BW64") or size > RIFF_MAX_BYTES
     order = fresh.byte_order
     pieces: list[Piece]
@@ -139,7 +157,7 @@ def rebuild(encoded: Path, source: Layout, *, keep_metadata: bool, frames: int) 
         pieces = [magic + _UNSET.to_bytes(4) + b"WAVEds64" + (28).to_bytes(4, order) + sizes + bytes(4)]
     else:
         pieces = [fresh.magic + size.to_bytes(4, order) + fresh.form]
-    for chunk in chunks:
-        stated = _UNSET if long and chunk.name == b"data" else chunk.body.size
-        pieces += [chunk.name + stated.to_bytes(4, order), chunk.body, bytes(chunk.body.size % 2)]
+    for chunk, body in zip(chunks, bodies, strict=True):
+        stated = _UNSET if long and chunk.name == b"data" else len(body)
+        pieces += [chunk.name + stated.to_bytes(4, order), body, bytes(len(body) % 2)]
     splice(encoded, pieces)

@@ -1,20 +1,25 @@
-"""Loudness as ITU-R BS.1770 measures it, and a limiter to reach a target without clipping."""
+"""Loudness and true peak as ITU-R BS.1770 measures them, and a limiter to reach a target without clipping."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 from scipy.signal import sosfilt
 
 from unhiss.audio.blocks import with_context
+from unhiss.audio.info import BLOCK_SAMPLES
 from unhiss.base.arrays import Floats, Samples
 
-CEILING = 10 ** (-1.5 / 20)  # Leaves room for peaks between samples, and for a lossy encoder's overshoot.
 _OFFSET_DB = -0.691
-_LIMITER_SECONDS = 0.01
+_LIMITER_SECONDS = 0.005  # To each side of a peak, which spans a period of a low voice.
 _ROUNDS = 4
-_TOLERANCE_DB = 0.25
-_SURROUND_WEIGHTS = {5: [1, 1, 1, 1.41, 1.41], 6: [1, 1, 1, 0, 1.41, 1.41]}
+CLOSE_DB = 0.2
+_LEAST_SLOPE = 0.05  # Of loudness against gain. Below it, more gain only flattens the sound.
+_OVERSAMPLING = 8  # The standard's 4 reads up to 0.7 dB low near the top of the band, where calls have their sound.
+_SINC_RADIUS = 16
+_MOST_OVERSHOOT = 2  # Of a wave over the higher of the two samples around it.
 
 
 def _k_weighting(rate: int) -> Floats:
@@ -32,14 +37,13 @@ def _k_weighting(rate: int) -> Floats:
     return np.array([np.r_[shelf_zeros, shelf_poles] / shelf_poles[0], np.r_[1, -2, 1, poles / poles[0]]])
 
 
-def integrated_loudness(blocks: Iterable[Samples], rate: int, channels: int) -> float | None:
-    """In LUFS. None for silence, and for less than the standard's 400 ms."""
-    sections, state, step = _k_weighting(rate), np.zeros((2, 2, channels)), rate // 10
-    weights = np.array(_SURROUND_WEIGHTS.get(channels, [1] * channels))
+def integrated_loudness(blocks: Iterable[Samples], rate: int, weights: Sequence[float]) -> float | None:
+    """In LUFS, with a weight for each channel. None for silence, and for less than the standard's 400 ms."""
+    sections, state, step = _k_weighting(rate), np.zeros((2, 2, len(weights))), rate // 10
     steps = []
-    for chunk, _ in with_context(blocks, 50 * step, 0):
+    for chunk, _ in with_context(blocks, 10 * step, 0):
         weighted, state = sosfilt(sections, chunk, axis=0, zi=state)
-        power = weighted**2 @ weights
+        power = weighted**2 @ np.array(weights)
         steps.append(power[: len(power) // step * step].reshape(-1, step).mean(axis=1))
     if sum(map(len, steps)) < 4:
         return None
@@ -50,37 +54,73 @@ def integrated_loudness(blocks: Iterable[Samples], rate: int, channels: int) -> 
     return float(_OFFSET_DB + 10 * np.log10(powers[powers > powers.mean() / 10].mean()))
 
 
-def limiter_margin(rate: int) -> int:
-    return 2 * round(_LIMITER_SECONDS * rate) + 1
+def _interpolation_taps() -> Floats:
+    """(taps, phases): a windowed sinc for each point between the two middle samples."""
+    distance = np.arange(1, _OVERSAMPLING) / _OVERSAMPLING - np.arange(1 - _SINC_RADIUS, _SINC_RADIUS + 1)[:, None]
+    window = np.i0(6 * np.sqrt(1 - (distance / _SINC_RADIUS) ** 2)) / np.i0(6)
+    taps: Floats = (np.sinc(distance) * window).astype(np.float32)
+    return taps
 
 
-def limited(samples: Samples, gain_db: float, rate: int) -> Samples:
-    """Apply a gain, and duck smoothly under every peak that would pass the ceiling."""
-    louder, width = samples * 10 ** (gain_db / 20), limiter_margin(rate)
-    if np.abs(louder).max() > CEILING:
-        allowed = CEILING / np.maximum(np.abs(louder).max(axis=1), CEILING)
-        # Each value averaged here is a minimum over a span that includes this sample.
-        louder *= uniform_filter1d(minimum_filter1d(allowed, width), width)[:, None]
-    return louder
+def true_peaks(samples: Samples, above: float = 0) -> Floats:
+    """For each sample, the highest point that any channel's wave reaches before the next one.
+
+    It is worked out only where it could pass `above`. Elsewhere the sample stands for it.
+    """
+    taps, peaks = _interpolation_taps(), np.zeros(len(samples), samples.dtype)
+    for channel in samples.T:
+        heights = np.abs(channel)
+        high = heights > above / _MOST_OVERSHOOT
+        high[:-1] |= high[1:].copy()
+        windows = sliding_window_view(np.pad(channel, (_SINC_RADIUS - 1, _SINC_RADIUS)), 2 * _SINC_RADIUS)
+        for places in np.array_split(np.flatnonzero(high), len(channel) // 2**16 + 1):
+            heights[places] = np.maximum(heights[places], np.abs(taps.T @ windows[places].T).max(axis=0))
+        np.maximum(peaks, heights, out=peaks)
+    return peaks
 
 
-def amplified(blocks: Iterable[Samples], gain_db: float, rate: int) -> Iterator[Samples]:
-    for window, keep in with_context(blocks, 10 * rate, limiter_margin(rate)):
-        yield limited(window, gain_db, rate)[keep]
+@dataclass(frozen=True)
+class Limiter:
+    rate: int
+    ceiling_db: float
+    """In dBTP."""
+
+    @property
+    def _width(self) -> int:
+        return 2 * round(_LIMITER_SECONDS * self.rate) + 1
+
+    @property
+    def margin(self) -> int:
+        return self._width + _SINC_RADIUS
+
+    def amplify(self, samples: Samples, gain_db: float) -> Samples:
+        """Apply a gain, and duck smoothly under every true peak that would pass the ceiling."""
+        louder, ceiling = samples * 10 ** (gain_db / 20), 10 ** (self.ceiling_db / 20)
+        peaks = true_peaks(louder, ceiling)
+        if peaks.max() > ceiling:
+            # Each value averaged here is a minimum over a span that includes this sample.
+            lowest = minimum_filter1d(ceiling / np.maximum(peaks, ceiling), self._width)
+            louder *= uniform_filter1d(lowest, self._width)[:, None]
+        return louder
+
+    def amplified(self, blocks: Iterable[Samples], gain_db: float) -> Iterator[Samples]:
+        for window, keep in with_context(blocks, BLOCK_SAMPLES, self.margin):
+            yield self.amplify(window, gain_db)[keep]
 
 
 def gain_to_reach(
-    lufs: float, replay: Callable[[], Iterable[Samples]], rate: int, channels: int
-) -> tuple[float | None, str | None]:
-    """The gain in dB for `amplified`, and a note if the target cannot be met."""
-    measured = integrated_loudness(replay(), rate, channels)
-    if measured is None:
-        return None, "the loudness was left as it is: the recording is too short or too quiet to measure"
-    gain_db = lufs - measured
+    lufs: float, gain_db: float, replay: Callable[[], Iterable[Samples]], limiter: Limiter, weights: Sequence[float]
+) -> tuple[float, float]:
+    """From a first guess, the gain in dB for the limiter, and the loudness that it reaches."""
+    slope, last = 1.0, None
     for rounds_left in range(_ROUNDS, -1, -1):
-        # The limiter takes some loudness back.
-        reached = integrated_loudness(amplified(replay(), gain_db, rate), rate, channels) or lufs
-        if abs(reached - lufs) < _TOLERANCE_DB:
-            return gain_db, None
-        gain_db += (lufs - reached) if rounds_left else 0
-    return gain_db, f"the peaks allow a loudness of only {reached:.1f} LUFS"
+        # The limiter takes some loudness back, and more of each further decibel.
+        reached = integrated_loudness(limiter.amplified(replay(), gain_db), limiter.rate, weights) or lufs
+        slope = (reached - last[1]) / (gain_db - last[0]) if last else slope
+        step = (lufs - reached) / max(slope, 4 * _LEAST_SLOPE)
+        if abs(lufs - reached) < CLOSE_DB:  # So near that one more step needs no check.
+            return gain_db + step, lufs
+        if not rounds_left or (slope < _LEAST_SLOPE and step > 0):
+            break
+        last, gain_db = (gain_db, reached), gain_db + step
+    return gain_db, reached

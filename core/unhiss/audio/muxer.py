@@ -1,9 +1,9 @@
 """A new container for new sound, with the source's tags, covers, chapters and other tracks around it."""
 
-import base64
-import struct
-from collections.abc import Iterator
+import heapq
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,162 +11,170 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from unhiss.audio.ffmpeg_decoder import MP4_FAMILY, is_cover, main_audio, open_container
-from unhiss.audio.splice import Stretch
-from unhiss.base.errors import InputError
+from unhiss.audio import containers, tags
+from unhiss.audio.containers import is_cover
+from unhiss.audio.info import MP4_FAMILY
+from unhiss.audio.splice import ByteRange
 
 _OPTIONS = {"wav": {"rf64": "auto"}, "aiff": {"write_id3v2": "1"}}
-_OPTIONS |= {container: {"movflags": "faststart"} for container in MP4_FAMILY}
+# Without "unofficial", Dolby Vision and the layout of a spherical picture are left out.
+_OPTIONS |= {container: {"movflags": "faststart", "strict": "unofficial"} for container in MP4_FAMILY}
+_OPTIONS |= {"m2ts": {"mpegts_m2ts_mode": "1", "pes_payload_size": "0"}}  # Its PCM takes one packet a payload.
 _HOLDS_COVERS = {"mp3", "flac", "aiff", "ipod", "mp4"}
-# Tags about the old encoding, not about the recording.
-_TECHNICAL_TAGS = {"encoder", "major_brand", "minor_version", "compatible_brands", "handler_name", "vendor_id"}
-_TECHNICAL_TAGS |= {"duration", "itunsmpb", "wmfsdkversion", "wmfsdkneeded", "isvbr", "deviceconformancetemplate"}
-_FRONT_COVER = 3
+_TRANSPORT_STREAMS = ("mpegts", "m2ts")
 
 
-def _without_technical(tags: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in tags.items() if value and key.lower() not in _TECHNICAL_TAGS}
+def other_tracks(path: Path, cleaned: Collection[int]) -> tuple[list[int], list[int]]:
+    """The indexes of the pictures, and of the other streams that are worth copying, beside these sound tracks."""
+    with containers.open_container(path) as source:
+        sounds = containers.sound_tracks(source)
+        pictures = [each.index for each in containers.pictures(source)]
+        taken = {*pictures, *(sounds[number].index for number in cleaned)}
+        is_mov = containers.muxer_of(source, path) == "mov"
+
+        def is_worth_copying(stream: Stream) -> bool:
+            kind = tags.kind_of(stream)
+            if kind == "time code":
+                return is_mov  # Other muxers make it again from the picture's tags.
+            # QuickTime's muxer would accept data of an unknown kind, and describe it wrongly.
+            return kind not in (None, "cover art") and (kind != "data track" or stream.name is not None)
+
+        return pictures, [each.index for each in source.streams if each.index not in taken and is_worth_copying(each)]
 
 
-def _tags(container: InputContainer) -> dict[str, str]:
-    on_stream = main_audio(container).metadata if container.format.name == "ogg" else {}
-    return _without_technical(container.metadata | on_stream)
-
-
-def _other_tracks(container: InputContainer) -> list[Stream]:
-    # Data tracks hold chapter titles and time codes, which the muxer writes again by itself.
-    sound = main_audio(container)
-    return [each for each in container.streams if each.index != sound.index and each.type != "data"]
-
-
-def inventory(path: Path) -> set[str]:
-    """All that a file holds beside its sound, in words."""
-    with suppress(av.FFmpegError), open_container(path) as container:
-        others = _other_tracks(container)
-        kinds = ["cover art" if is_cover(each) else f"{each.type} track" for each in others]
-        numbered = {f"{kind} {number}" for kind in kinds for number in range(2, kinds.count(kind) + 1)}
-        chapters = {"chapters"} if container.chapters() else set()
-        # PyAV keeps bytes that are not UTF-8 as lone surrogates, which no database or terminal takes.
-        names = {key.lower().encode(errors="replace").decode() for key in _tags(container)}
-        return {f"tag {name}" for name in names} | set(kinds) | numbered | chapters
-    return set()
-
-
-def _picture_comment(picture: bytes, codec: str) -> str:
-    """A cover as Ogg holds it: FLAC's picture block, in base64."""
-    mime = b"image/png" if codec == "png" else b"image/jpeg"
-    header = struct.pack(f">II{len(mime)}s6I", _FRONT_COVER, len(mime), mime, 0, 0, 0, 0, 0, len(picture))
-    return base64.b64encode(header + picture).decode()
-
-
-def _chapter_comments(container: InputContainer) -> dict[str, str]:
-    comments = {}
-    for number, chapter in enumerate(container.chapters()):
-        minutes, ms = divmod(round(1000 * chapter["start"] * (chapter["time_base"] or 0)), 60_000)
-        comments[f"CHAPTER{number:03}"] = f"{minutes // 60:02}:{minutes % 60:02}:{ms / 1000:06.3f}"
-        comments[f"CHAPTER{number:03}NAME"] = chapter["metadata"].get("title", "")
-    return comments
+def _seconds(packet: Any) -> float:
+    return float(((packet.pts or 0) if packet.dts is None else packet.dts) * float(packet.time_base))
 
 
 class Muxer:
-    """Add the sound's stream to `output`, call `start`, then `mux` its packets."""
+    """For each new sound track in order, call `make_room_for`, add its stream to `output` and `describe` it.
+
+    Then `start`, and `mux` the packets of one track. The other tracks are drawn along in step.
+    """
 
     def __init__(
-        self, path: Path, container: str, source: Path | None, options: dict[str, str], *, video: bool
+        self, path: Path, container: str, source: Path | None, copies: Collection[int], options: dict[str, str]
     ) -> None:
-        self._container, self._video = container, video
+        self._container, self._to_copy = container, sorted(copies)
         self._copies: dict[int, Stream] = {}
-        self._pending: Iterator[Any] = iter(())
+        self._others: Iterator[Any] = iter(())
         self._next: Any = None
-        self.start_seconds = 0.0
-        """When the sound starts, on the clock of the other tracks."""
         with ExitStack() as stack:
             self._source = None
             with suppress(av.FFmpegError):  # libsndfile reads some files that ffmpeg does not.
-                self._source = source and stack.enter_context(open_container(source))
-            options = _OPTIONS.get(container, {}) | options
+                self._source = source and stack.enter_context(containers.open_container(source))
+            self._sounds = containers.sound_tracks(self._source) if self._source else []
+            self._is_same = bool(source and self._source and containers.muxer_of(self._source, source) == container)
+            options, muxer = _OPTIONS.get(container, {}) | options, "mpegts" if container == "m2ts" else container
             if container == "ipod":  # PyAV does not believe that this muxer takes covers.
-                container, options = (
-                    "mp4",
-                    options | {"brand": "M4B " if source and b"M4B" in Stretch(source, 8, 4).read() else "M4A "},
-                )
-            self.output = av.open(f"file:{path}", "w", container, container_options=options)
+                is_book = source and b"M4B" in ByteRange(source, 8, 4).read()
+                muxer, options = "mp4", options | {"brand": "M4B " if is_book else "M4A "}
+            self.output = av.open(f"file:{path}", "w", muxer, container_options=options)
             stack.enter_context(closing(self.output))
-            self._close = stack.pop_all().close
-        if self._source and video:
-            self._copy_tracks(self._source, before=main_audio(self._source).index)
+            self.close = stack.pop_all().close
 
-    def _copy_tracks(self, source: InputContainer, before: int) -> None:
-        for track in _other_tracks(source):
-            if track.index < before and track.index not in self._copies and not is_cover(track):
-                self._copy(track)
+    def make_room_for(self, track: int) -> None:
+        """Add the copied streams that come before this sound track."""
+        if self._to_copy:
+            self._copy_streams(before=self._sounds[track].index)
 
-    def _copy(self, track: Stream) -> None:
-        try:
-            copy = self._copies[track.index] = self.output.add_stream_from_template(track, opaque=True)
-        except ValueError:
-            if self._video and track.type == "video" and not is_cover(track):
-                raise InputError("the picture cannot be copied; ask for an audio format to get the sound") from None
-            return  # The report of what was lost will name it.
-        copy.metadata.update(track.metadata)
-        copy.disposition = track.disposition
+    def describe(self, stream: Stream, track: int) -> None:
+        """Give a new stream the language, name and role of the sound track that it replaces."""
+        if self._source and self._sounds:
+            original = self._sounds[track]
+            self._take_identity(stream, original)
+            own = tags.still_true(original.metadata) if self._is_same or self._source.format.name != "ogg" else {}
+            stream.metadata.update({key: text for key, text in own.items() if self._is_same or key != "handler_name"})
 
-    def start(self, sound: Stream, *, reserve_bytes: int = 0) -> None:
+    def _take_identity(self, stream: Stream, original: Stream) -> None:
+        stream.disposition = original.disposition
+        if self._is_same and self._container in _TRANSPORT_STREAMS:
+            stream.id = original.id
+
+    def _copy_streams(self, before: float) -> None:
+        while self._source and self._to_copy and self._to_copy[0] < before:
+            self._copy(self._source.streams[self._to_copy.pop(0)])
+
+    def _copy(self, original: Stream) -> Stream:
+        copy = self._copies[original.index] = self.output.add_stream_from_template(original, opaque=True)
+        copy.metadata.update(original.metadata)
+        self._take_identity(copy, original)
+        if self._is_same and copy.cctx and original.cctx and not is_cover(original):
+            copy.cctx.codec_tag = original.cctx.codec_tag  # Apple's players take HEVC as hvc1 only.
+        return copy
+
+    def start(self, *, reserve_bytes: int = 0) -> None:
         """With `reserve_bytes`, leave that much room for tags and covers instead of writing them."""
         if not (source := self._source):
             return
-        original, container = main_audio(source), self._container
-        self.output.metadata.update(_tags(source))
-        if source.format.name != "ogg":
-            sound.metadata.update(_without_technical(original.metadata))
-        sound.disposition = original.disposition
-        if container in ("ogg", "flac"):  # ffmpeg writes none to FLAC, and rounds the seconds wrongly in Ogg.
-            self.output.metadata.update(_chapter_comments(source))
+        self._copy_streams(before=len(source.streams))
+        if not (self._is_same and self._container == "ogg"):  # Each of its streams has brought its own.
+            self.output.metadata.update(tags.file_tags(source))
+        if created := self.output.metadata.get("creation_time"):  # One that is stated twice is read as a list.
+            self.output.metadata["creation_time"] = created.partition(";")[0]
+        if self._container in ("ogg", "flac"):  # ffmpeg writes none to FLAC, and rounds the seconds wrongly in Ogg.
+            self.output.metadata.update(tags.chapter_comments(source))
         else:
             self.output.set_chapters(source.chapters())
-        if self._video or container in ("matroska", "mp4", "mov"):
-            self._copy_tracks(source, before=len(source.streams))
-        if self._copies:
-            self.start_seconds = max(0.0, float((original.start_time or 0) * (original.time_base or 0)))
-
-        covers = [each for each in source.streams.video if is_cover(each)]
+        copied = [source.streams[index] for index in self._copies]
         if reserve_bytes:
             self.output.metadata["comment"] = " " * reserve_bytes
-        elif covers and container in ("ogg", "matroska"):
-            self._embed(source, covers[0])
-        elif container in _HOLDS_COVERS:
-            for cover in covers:
-                self._copy(cover)
-        if self._copies:
-            only_covers = all(is_cover(source.streams[index]) for index in self._copies)
-            packets = (each for each in source.demux() if each.stream_index in self._copies and each.size)
-            self._pending = (next(packets) for _ in self._copies) if only_covers else packets
-            self._next = next(self._pending, None)
-
-    def _embed(self, source: InputContainer, cover: av.VideoStream) -> None:
-        picture, codec = bytes(next(source.demux(cover))), cover.codec_context.name
-        if self._container == "ogg":
-            self.output.metadata["METADATA_BLOCK_PICTURE"] = _picture_comment(picture, codec)
         else:
-            name, mime = ("cover.png", "image/png") if codec == "png" else ("cover.jpg", "image/jpeg")
-            self.output.add_attachment(name, mime, picture)
+            self.draw_along(self._covers(source))
+        if copied:
+            self.draw_along(self._copied_packets(source, copied))
+
+    def _covers(self, source: InputContainer) -> list[Any]:
+        """Their packets, where they become streams of their own."""
+        covers = [each for each in source.streams.video if is_cover(each)]
+        packets = []
+        for packet in islice(source.demux(*covers), len(covers)):  # They come before all other packets.
+            cover: Any = packet.stream
+            is_png = cover.name == "png"
+            mime = cover.metadata.get("mimetype", "image/png" if is_png else "image/jpeg")
+            if self._container == "ogg":
+                self.output.metadata.setdefault("METADATA_BLOCK_PICTURE", tags.picture_comment(bytes(packet), mime))
+            elif self._container == "matroska":
+                name = cover.metadata.get("filename", "cover.png" if is_png else "cover.jpg")
+                self.output.add_attachment(name.encode(errors="replace").decode(), mime, bytes(packet))
+            elif self._container in _HOLDS_COVERS and packet.size:
+                with suppress(ValueError):  # A kind of picture that does not fit is reported as lost.
+                    packet.stream, packet.pts, packet.dts = self._copy(cover), 0, 0
+                    packets.append(packet)
+        return packets
+
+    def _copied_packets(self, source: InputContainer, streams: list[Stream]) -> Iterator[Any]:
+        latest: dict[int, int] = {}
+        source.flags |= av.container.Flags.gen_pts.value  # Some old containers state them only now and then.
+        for packet in containers.read_packets(source, streams):
+            if not packet.size:
+                continue
+            index = packet.stream_index
+            if packet.dts is not None:
+                # A muxer refuses time that runs backwards, as it can in a damaged or joined file.
+                earliest = latest.get(index, packet.dts - 1) + (packet.stream.type in ("audio", "video"))
+                if packet.dts < earliest:
+                    packet.dts, packet.pts = earliest, packet.pts if packet.pts is None else max(packet.pts, earliest)
+                latest[index] = packet.dts
+            packet.stream = self._copies[index]
+            yield packet
+
+    def draw_along(self, packets: Iterable[Any]) -> None:
+        """Packets in order of time, to go between those that are given to `mux`."""
+        waiting = [] if self._next is None else [self._next]
+        self._others = heapq.merge(waiting, self._others, packets, key=_seconds)
+        self._next = next(self._others, None)
 
     def mux(self, packet: Any) -> None:
         if self._next is not None:
-            self._catch_up(float((packet.pts or 0) * packet.time_base))
+            self._catch_up(_seconds(packet))
         self.output.mux_one(packet)
 
     def _catch_up(self, seconds: float) -> None:
-        while (packet := self._next) is not None and (packet.dts or 0) * packet.time_base <= seconds:
-            if is_cover(packet.stream):
-                packet.pts = packet.dts = 0
-            packet.stream = self._copies[packet.stream.index]
-            self.output.mux_one(packet)
-            self._next = next(self._pending, None)
+        while self._next is not None and _seconds(self._next) <= seconds:
+            self.output.mux_one(self._next)
+            self._next = next(self._others, None)
 
     def finish(self) -> None:
         self._catch_up(float("inf"))
         self.close()
-
-    def close(self) -> None:
-        self._close()

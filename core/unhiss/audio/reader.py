@@ -10,9 +10,9 @@ import numpy as np
 
 from unhiss.audio import sndfile_decoder
 from unhiss.audio.blocks import resampled
-from unhiss.audio.formats import RawFormat
+from unhiss.audio.formats import RAW_CODEC_RATES, RawFormat
 from unhiss.audio.info import AudioInfo, Decoder
-from unhiss.audio.splice import Stretch
+from unhiss.audio.splice import ByteRange
 from unhiss.base.arrays import Samples
 from unhiss.base.errors import InputError, NotAudioError, naming
 from unhiss.base.settings import DEFAULT_LIMITS, MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ, Limits
@@ -66,19 +66,23 @@ def check_values(block: Samples, rate: int, position: int = 0) -> None:
         raise InputError(f"a sample at {first / rate:.3f} s is NaN, infinite or absurdly large")
 
 
-def _open_decoder(path: Path, raw: RawFormat | None) -> Decoder:
-    head = Stretch(path, 0, 12).read()
-    if raw and not _UNMISTAKABLE_HEADER.match(head):
+def _open_decoder(path: Path, raw: RawFormat | None, track: int | None) -> Decoder:
+    head = ByteRange(path, 0, 12).read()
+    raw = None if _UNMISTAKABLE_HEADER.match(head) else raw or RawFormat.of_name(path.name)
+    if raw and raw.encoding not in RAW_CODEC_RATES:
         return sndfile_decoder.open_headerless(path, raw)
-    if head.startswith(sndfile_decoder.MAGIC) and (decoder := sndfile_decoder.open_sndfile(path)):
+    if not raw and head.startswith(sndfile_decoder.MAGIC) and (decoder := sndfile_decoder.open_sndfile(path)):
         return decoder
     from unhiss.audio.ffmpeg_decoder import FfmpegDecoder  # WAV users need not wait for PyAV to load.
 
-    return FfmpegDecoder(path)
+    return FfmpegDecoder(path, track, raw.encoding if raw else None)
 
 
 @contextmanager
-def open_audio(path: Path, *, raw: RawFormat | None = None, limits: Limits = DEFAULT_LIMITS) -> Iterator[AudioReader]:
+def open_audio(
+    path: Path, *, raw: RawFormat | None = None, limits: Limits = DEFAULT_LIMITS, track: int | None = None
+) -> Iterator[AudioReader]:
+    """The main sound track, or the one of that number, from 0."""
     if not path.is_file():
         raise InputError("not a file" if path.exists() else "no such file")
     size = path.stat().st_size
@@ -86,12 +90,14 @@ def open_audio(path: Path, *, raw: RawFormat | None = None, limits: Limits = DEF
         raise NotAudioError("the file is empty")
     if size > limits.max_file_bytes:
         raise InputError(f"the file has {size:,} bytes; the limit is {limits.max_file_bytes:,}")
-    with closing(_open_decoder(path, raw)) as decoder:
+    with closing(_open_decoder(path, raw, track)) as decoder:
         yield AudioReader(path, decoder, limits)
 
 
-def probe(path: Path, *, raw: RawFormat | None = None, limits: Limits = DEFAULT_LIMITS) -> AudioInfo:
-    with open_audio(path, raw=raw, limits=limits) as reader:
+def probe(
+    path: Path, *, raw: RawFormat | None = None, limits: Limits = DEFAULT_LIMITS, track: int | None = None
+) -> AudioInfo:
+    with open_audio(path, raw=raw, limits=limits, track=track) as reader:
         return reader.info
 
 

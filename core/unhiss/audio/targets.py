@@ -1,56 +1,55 @@
 """Choosing what to write: the input's own format wherever that can be written well."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
+from unhiss.audio.encodings import Encoding, encodings, is_lossy
 from unhiss.audio.formats import FormatName
-from unhiss.audio.info import AudioInfo
+from unhiss.audio.info import MP4_FAMILY, AudioInfo, Target
 from unhiss.audio.sndfile_decoder import SAMPLE_BYTES
 from unhiss.base.errors import InputError, UsageError
 
 _SNDFILE_CODECS = {*SAMPLE_BYTES, "IMA_ADPCM", "MS_ADPCM", "GSM610"}
 _FFMPEG_CODECS = {"aac", "mp3", "mp2", "opus", "vorbis", "flac", "alac", "wavpack", "ac3", "eac3"}
-_FFMPEG_CONTAINERS = {"flac", "mp3", "adts", "ogg", "webm", "matroska", "wv", "ac3", "eac3", "wav", "caf"}
-_FFMPEG_CONTAINERS |= {"mp4", "ipod", "mov", "3gp", "3g2", "avi", "flv", "mpeg", "mpegts"}
-_MP3_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
-_RATES = {
-    "mp3": _MP3_RATES,
-    "aac": (*_MP3_RATES, 64_000, 88_200, 96_000),
-    "opus": (8_000, 12_000, 16_000, 24_000, 48_000),
+# Each container that we write, and what stands in there for a codec that has no good encoder.
+_STAND_INS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("flac", "mp3", "adts", "wv", "ac3", "eac3", "wav", "g722"), ()),
+    **dict.fromkeys((*MP4_FAMILY, "flv"), ("aac",)),
+    **dict.fromkeys(("mov", "avi", "asf", "mxf", "nut"), ("pcm_le",)),
+    **dict.fromkeys(("mpeg", "vob"), ("ac3",)),
+    "matroska": ("flac", "pcm_le"),
+    "caf": ("alac", "pcm_le"),
+    "webm": ("opus",),
+    "ogg": ("vorbis", "opus"),
+    "mpegts": ("aac",),
+    "m2ts": ("pcm_bluray", "ac3"),
 }
-# Bits a sample: what a new encoding gets, and the least that a second one needs to add no audible loss.
-_USUAL_BITS = {"mp3": 2.4, "aac": 2.0, "opus": 1.5, "vorbis": 2.0}
-_FEWEST_BITS = {"mp3": 1.0, "aac": 1.0, "opus": 0.6, "vorbis": 1.0}
+# Containers that take nearly anything, the most widely played first.
+_SUFFIXES = {"matroska": ".mkv", "mov": ".mov", "avi": ".avi"}
 
 
 @dataclass(frozen=True)
 class _Named:
     container: str
-    codec: str
+    codecs: tuple[str, ...]
     same_as: tuple[str, ...]
     """Containers that already are this format."""
 
 
 _NAMED: dict[FormatName, _Named] = {
-    "wav": _Named("wav", "pcm_le", ("WAV", "WAVEX", "RF64", "wav")),
-    "aiff": _Named("aiff", "pcm_be", ("AIFF",)),
-    "flac": _Named("flac", "flac", ("flac",)),
-    "mp3": _Named("mp3", "mp3", ("mp3",)),
-    "m4a": _Named("ipod", "aac", ("ipod", "mp4")),
-    "aac": _Named("adts", "aac", ("adts",)),
-    "opus": _Named("ogg", "opus", ("ogg",)),
-    "ogg": _Named("ogg", "vorbis", ("ogg",)),
-    "webm": _Named("webm", "opus", ("webm",)),
+    "wav": _Named("wav", ("pcm_le",), ("WAV", "WAVEX", "RF64", "wav")),
+    "aiff": _Named("aiff", ("pcm_be",), ("AIFF",)),
+    "flac": _Named("flac", ("flac",), ("flac",)),
+    "mp3": _Named("mp3", ("mp3",), ("mp3",)),
+    "m4a": _Named("ipod", ("aac",), ("ipod", "mp4")),
+    "aac": _Named("adts", ("aac",), ("adts",)),
+    "opus": _Named("ogg", ("opus",), ("ogg",)),
+    "ogg": _Named("ogg", ("vorbis", "opus"), ("ogg",)),
+    "webm": _Named("webm", ("opus",), ("webm",)),
 }
 _OTHER_EXTENSIONS = {"aif": "aiff", "oga": "ogg", "m4b": "m4a"}
-
-
-@dataclass(frozen=True)
-class Target:
-    info: AudioInfo
-    suffix: str | None = None
-    """The extension of the new format; None while the format is the input's own."""
-    notes: tuple[str, ...] = ()
+_HOLD_SEVERAL_TRACKS = ("m4a", "webm")
 
 
 def named_format(path: PurePath) -> FormatName | None:
@@ -70,32 +69,36 @@ def format_of_output(output: PurePath, source: PurePath, wanted: FormatName | No
     return named
 
 
-def choose_target(source: AudioInfo, wanted: FormatName | None = None, *, excerpt: bool = False) -> Target:
-    """An excerpt is sound alone, since a picture cannot be cut without encoding it again."""
-    source = replace(source, has_video=False) if excerpt else source
-    if _can_rewrite(source) and (wanted is None or _already_is(source, wanted)):
-        if source.container == "flac" and source.bits == 8:  # A depth that only libsndfile writes.
-            return Target(replace(source, container="FLAC", codec="PCM_S8"))
-        if source.codec in ("flac", "alac") and source.bits not in (16, 24, 32):
-            return Target(source, notes=(f"the {source.bits}-bit samples are stored in the next larger size",))
-        return Target(_with_bit_rate(source))
-    if wanted:
-        return _converted(source, wanted)
-    target = _converted(source, "flac")
-    note = f"{source.codec} in {source.container} cannot be written well, so the result is FLAC"
-    if source.has_video and source.container in ("asf", "avi"):  # Their pictures may fit no other container.
-        as_pcm = replace(source, codec="pcm_s16le", bits=16)
-        return Target(as_pcm, notes=(f"{source.codec} cannot be written well, so the sound is PCM",))
-    if source.has_video:
-        return Target(replace(target.info, container="matroska", has_video=True), ".mkv", (f"{note} in Matroska",))
-    return replace(target, notes=(note, *target.notes))
+def choose_target(
+    path: Path,
+    tracks: Sequence[AudioInfo],
+    wanted: FormatName | None = None,
+    *,
+    bit_rate: int | None = None,
+    sound_only: bool = False,
+) -> Target:
+    """For these sound tracks of the file. A format that holds only one gets the first.
+
+    With `sound_only` the picture and the other tracks are left out.
+    """
+    if sound_only:
+        tracks = [replace(each, has_video=False, tracks=len(tracks)) for each in _from_zero(tracks)]
+    target = _Choice(path, tracks, bit_rate, sound_only).best(wanted)
+    if bit_rate and not any(is_lossy(each.codec) for each in target.tracks):
+        unused = f"the bit rate was not used: {target.tracks[0].codec.lower()} has none to choose"
+        return replace(target, notes=(*target.notes, unused))
+    return target
 
 
-def _can_rewrite(source: AudioInfo) -> bool:
-    if source.container.isupper():
-        return source.codec in _SNDFILE_CODECS
-    known = source.codec in _FFMPEG_CODECS or source.codec.startswith("pcm_")
-    return known and source.container in _FFMPEG_CONTAINERS and source.rate in _RATES.get(source.codec, [source.rate])
+def _from_zero(tracks: Sequence[AudioInfo]) -> list[AudioInfo]:
+    earliest = min(each.start_seconds for each in tracks)
+    return [replace(each, start_seconds=each.start_seconds - earliest) for each in tracks]
+
+
+def _own_codec(source: AudioInfo) -> tuple[str, ...]:
+    """Empty if we cannot encode it well."""
+    is_telephone = source.container == "g722"
+    return (source.codec,) * (source.codec in _FFMPEG_CODECS or source.codec.startswith("pcm_") or is_telephone)
 
 
 def _already_is(source: AudioInfo, wanted: FormatName) -> bool:
@@ -104,33 +107,114 @@ def _already_is(source: AudioInfo, wanted: FormatName) -> bool:
     return source.container in _NAMED[wanted].same_as
 
 
-def _converted(source: AudioInfo, wanted: FormatName) -> Target:
-    container, codec, notes = _NAMED[wanted].container, _NAMED[wanted].codec, []
-    is_float = source.codec in ("FLOAT", "DOUBLE") or source.codec.startswith("pcm_f")
-    depth = source.bits or (32 if is_float else 16)
-    bits: int | None = 16 if depth <= 16 else 24 if depth <= 24 or codec == "flac" else 32
-    if codec in _USUAL_BITS:
-        bits = None
-    elif is_float and wanted == "wav":
-        codec, bits = "pcm_f32le", None
-    elif codec != "flac":
-        codec = f"pcm_s{bits}{codec[-2:]}"
-    if bits and bits < depth:
-        notes.append(f"the samples were reduced to {bits} bits for {wanted}")
-    if codec == "mp3" and source.channels > 2:
-        raise InputError(f"MP3 holds two channels at most, and the recording has {source.channels}")
-    rates = _RATES.get(codec, (source.rate,))
-    rate = next((rate for rate in rates if rate >= source.rate), rates[-1])
-    if rate != source.rate:
-        notes.append(f"{wanted} does not allow {source.rate} Hz, so the result has {rate} Hz")
-    info = AudioInfo(container, codec, rate, source.channels, None, bits=bits)
-    return Target(_with_bit_rate(info), f".{wanted}", tuple(notes))
+@dataclass(frozen=True)
+class _Choice:
+    path: Path
+    tracks: Sequence[AudioInfo]
+    bit_rate: int | None
+    sound_only: bool
+
+    def best(self, wanted: FormatName | None) -> Target:
+        main = self.tracks[0]
+        is_alone = main.tracks == 1 and not main.has_video
+        if wanted is None or _already_is(main, wanted):
+            own = self._alone_as_it_is() if is_alone else self._with_the_rest(main.container)
+            if own:
+                return own
+        if wanted:
+            if converted := self._converted(wanted):
+                return converted
+            raise InputError(f"{wanted} cannot hold these {main.channels} channels; choose opus or wav")
+        if not is_alone:
+            return self._in_another_container()
+        name: FormatName = "flac" if main.channels <= 8 else "wav"
+        lossless = self.best(name)
+        note = f"{main.codec} in {main.container} cannot be written well, so the result is {name.upper()}"
+        return replace(lossless, notes=(note, *lossless.notes))
+
+    def _alone_as_it_is(self) -> Target | None:
+        (source,) = self.tracks
+        if source.container.isupper():
+            return Target((source,)) if source.codec in _SNDFILE_CODECS else None
+        # Two that only libsndfile writes.
+        if source.container == "gsm":
+            return Target((replace(source, container="RAW", codec="GSM610"),))
+        if source.container == "flac" and source.bits == 8:
+            return Target((replace(source, container="FLAC", codec="PCM_S8"),))
+        if source.container not in _STAND_INS:
+            return None
+        if source.container == "ogg":  # A capture of a stream starts at the station's time.
+            source = replace(source, start_seconds=0)
+        # Sound alone is better off as FLAC than in a second lossy codec, or in a container made for pictures.
+        return _gathered([self._kept_or_replaced(source, source.container, stand_ins=source.container == "caf")])
+
+    def _converted(self, wanted: FormatName) -> Target | None:
+        named = _NAMED[wanted]
+        sources = _from_zero(self.tracks if wanted in _HOLD_SEVERAL_TRACKS else self.tracks[:1])
+        found = [self._encoding(each, named.container, named.codecs) for each in sources]
+        if not (target := _gathered(found)):
+            return None
+        if wanted == "ogg" and target.tracks[0].codec == "opus":
+            note = "Vorbis would give these channels other roles, so the result is Opus"
+            target = replace(target, notes=(note, *target.notes))
+        return replace(target, suffix=f".{wanted}")
+
+    def _in_another_container(self) -> Target:
+        main = self.tracks[0]
+        is_for_editing = main.container in (*MP4_FAMILY, "mxf", "dv")
+        for container in dict.fromkeys(["mov"] * is_for_editing + list(_SUFFIXES)):
+            if container != main.container and (target := self._with_the_rest(container)):
+                suffix = ".mka" if container == "matroska" and not main.has_video else _SUFFIXES[container]
+                note = f"these tracks cannot be written in {main.container}, so the result is a {suffix} file"
+                return replace(target, suffix=suffix, notes=(note, *target.notes))
+        raise InputError("the picture cannot be copied; ask for an audio format to get the sound")
+
+    def _with_the_rest(self, container: str) -> Target | None:
+        """Beside the picture, which must fit, and as many of the other tracks as do."""
+        from unhiss.audio.muxer import other_tracks  # WAV users need not wait for PyAV to load.
+
+        if container not in _STAND_INS:
+            return None
+        cleaned = [each.track for each in self.tracks]
+        pictures, extras = ([], []) if self.sound_only else other_tracks(self.path, cleaned)
+        copies = frozenset(pictures)
+        if not (target := _gathered([self._kept_or_replaced(each, container, copies) for each in self.tracks])):
+            return None
+        if not extras or self._fits(target.tracks, copies.union(extras)):
+            return replace(target, copies=copies.union(extras))
+        for extra in extras:
+            copies |= {extra} if self._fits(target.tracks, copies | {extra}) else set()
+        return replace(target, copies=copies)
+
+    def _kept_or_replaced(
+        self, source: AudioInfo, container: str, copies: frozenset[int] = frozenset(), *, stand_ins: bool = True
+    ) -> Encoding | None:
+        found = self._encoding(source, container, _own_codec(source) + _STAND_INS[container] * stand_ins, copies)
+        if not found or found.info.codec == source.codec:
+            return found
+        note = f"{source.codec} in {container} cannot be written well, so the sound is {found.info.codec}"
+        return Encoding(found.info, (note, *found.notes))
+
+    def _encoding(
+        self, source: AudioInfo, container: str, codecs: Iterable[str], copies: frozenset[int] = frozenset()
+    ) -> Encoding | None:
+        choices = (each for codec in codecs for each in encodings(source, container, codec, self.bit_rate))
+        return next((each for each in choices if _is_plain(each.info, copies) or self._fits([each.info], copies)), None)
+
+    def _fits(self, tracks: Sequence[AudioInfo], copies: frozenset[int]) -> bool:
+        from unhiss.audio.ffmpeg_encoder import can_write
+
+        return can_write(Target(tuple(tracks), copies=copies), self.path)
 
 
-def _with_bit_rate(info: AudioInfo) -> AudioInfo:
-    if info.codec not in _USUAL_BITS:
-        return info
-    samples = min(info.rate, 48_000) * info.channels
-    wanted = info.bit_rate or _USUAL_BITS[info.codec] * max(samples, 16_000)
-    most = 256_000 * info.channels if info.codec == "opus" else 6 * info.rate * info.channels
-    return replace(info, bit_rate=int(min(max(wanted, _FEWEST_BITS[info.codec] * samples), most)))
+def _is_plain(info: AudioInfo, copies: frozenset[int]) -> bool:
+    """So common that it needs no trial."""
+    codec = "pcm_" + info.codec[-2:] if info.codec.startswith(("pcm_s", "pcm_f")) else info.codec
+    is_named = any(info.container == each.container and codec in each.codecs for each in _NAMED.values())
+    return is_named and info.channels <= 2 and not copies
+
+
+def _gathered(found: Sequence[Encoding | None]) -> Target | None:
+    known = [each for each in found if each]
+    notes = dict.fromkeys(note for each in known for note in each.notes)
+    return Target(tuple(each.info for each in known), notes=tuple(notes)) if len(known) == len(found) else None

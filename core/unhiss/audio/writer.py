@@ -1,7 +1,8 @@
 """Writing a stream of samples as a whole file, or not at all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,15 +10,16 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from unhiss.audio.reader import AudioReader
+from unhiss.audio.info import AudioInfo, Target
 from unhiss.audio.sndfile_encoder import SndfileEncoder
-from unhiss.audio.targets import Target
 from unhiss.base.arrays import Samples
 from unhiss.base.atomic import atomic_path
 
 
 class Encoder(Protocol):
     def write(self, samples: NDArray[Any]) -> None: ...
+
+    def end_track(self) -> None: ...
 
     def finish(self) -> set[str]:
         """Complete the file, and name the source's metadata that it lacks."""
@@ -41,29 +43,37 @@ def quantised(samples: Samples, bits: int) -> tuple[NDArray[np.signedinteger], i
 
 
 class AudioWriter:
-    def __init__(self, encoder: Encoder, target: Target, source_rate: int) -> None:
-        self._encoder, self._info = encoder, target.info
+    """Takes the target's tracks in their order, each by one call of `track`."""
+
+    def __init__(self, encoder: Encoder, target: Target) -> None:
+        self._encoder, self._tracks = encoder, iter(target.tracks)
         self._clipped = 0
-        self._resampler = None
-        if source_rate != self._info.rate:
-            self._resampler = soxr.ResampleStream(source_rate, self._info.rate, self._info.channels)
         self.notes = list(target.notes)
         """What the user should know about the file. Complete once it has been closed."""
 
-    def write(self, samples: Samples, *, last: bool = False) -> None:
-        if self._resampler:
-            samples = self._resampler.resample_chunk(np.ascontiguousarray(samples, np.float32), last=last)
+    @contextmanager
+    def track(self, rate: int) -> Iterator[Callable[[Samples], None]]:
+        """Gives the function that writes the next track, from samples at this rate."""
+        info = next(self._tracks)
+        if rate == info.rate:
+            yield partial(self._write, info)
+        else:
+            resampler = soxr.ResampleStream(rate, info.rate, info.channels)
+            yield lambda samples: self._write(info, resampler.resample_chunk(np.ascontiguousarray(samples, np.float32)))
+            self._write(info, resampler.resample_chunk(np.empty((0, info.channels), np.float32), last=True))
+        self._encoder.end_track()
+
+    def _write(self, info: AudioInfo, samples: Samples) -> None:
         if not len(samples):
             return
-        if self._info.bits:
-            integers, clipped = quantised(samples, self._info.bits)
+        if info.bits:
+            integers, clipped = quantised(samples, info.bits)
             self._clipped += clipped
             self._encoder.write(integers)
         else:
-            self._encoder.write(np.ascontiguousarray(samples, self._info.dtype))
+            self._encoder.write(np.ascontiguousarray(samples, info.dtype))
 
     def finish(self) -> None:
-        self.write(np.empty((0, self._info.channels), np.float32), last=True)
         if lost := self._encoder.finish():
             self.notes.append(f"could not keep: {', '.join(sorted(lost))}")
         if self._clipped:
@@ -71,17 +81,17 @@ class AudioWriter:
 
 
 def _open_encoder(path: Path, target: Target, source: Path, keep_metadata: bool) -> Encoder:
-    if target.info.container.isupper():
-        return SndfileEncoder(path, target.info, source, keep_metadata=keep_metadata)
+    if target.tracks[0].container.isupper():
+        return SndfileEncoder(path, target.tracks[0], source, keep_metadata=keep_metadata)
     from unhiss.audio.ffmpeg_encoder import FfmpegEncoder  # WAV users need not wait for PyAV to load.
 
-    return FfmpegEncoder(path, target.info, source, keep_metadata=keep_metadata, same_format=target.suffix is None)
+    return FfmpegEncoder(path, target, source, keep_metadata=keep_metadata)
 
 
 @contextmanager
-def create_audio(path: Path, target: Target, source: AudioReader, *, keep_metadata: bool) -> Iterator[AudioWriter]:
+def create_audio(path: Path, target: Target, source: Path, *, keep_metadata: bool) -> Iterator[AudioWriter]:
     """Write a new version of the recording `source`."""
-    with atomic_path(path) as scratch, closing(_open_encoder(scratch, target, source.path, keep_metadata)) as encoder:
-        writer = AudioWriter(encoder, target, source.info.rate)
+    with atomic_path(path) as scratch, closing(_open_encoder(scratch, target, source, keep_metadata)) as encoder:
+        writer = AudioWriter(encoder, target)
         yield writer
         writer.finish()

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 MIN_RATE_HZ = 8_000
 MAX_RATE_HZ = 192_000
-MAX_CHANNELS = 8
+MAX_CHANNELS = 64
 GIB = 2**30
 
 Device = Literal["auto", "cpu", "cuda"]

@@ -1,33 +1,31 @@
 """Enhancing one recording, from a file or an array."""
 
-import math
 import os
-from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from unhiss.audio.blocks import sliced
 from unhiss.audio.info import AudioInfo
-from unhiss.audio.reader import AudioReader, check_shape, check_values, open_audio
+from unhiss.audio.reader import check_shape, check_values, open_audio
 from unhiss.audio.targets import choose_target, format_of_output, named_format
 from unhiss.audio.writer import create_audio
 from unhiss.base.arrays import Samples
 from unhiss.base.errors import InputError, UsageError, naming
-from unhiss.base.progress import Progress, ignore
+from unhiss.base.progress import Progress, ignore, part_of
 from unhiss.base.settings import DEFAULT_LIMITS, Device, Limits
 from unhiss.methods.catalogue import ModelLike, load_model
-from unhiss.pipeline.envelope import Envelope
-from unhiss.pipeline.noise_floor import NoiseFloor
-from unhiss.pipeline.options import EnhanceOptions, Span
+from unhiss.pipeline.options import EnhanceOptions, Span, picked
 from unhiss.pipeline.own_noise import noise_model
 from unhiss.pipeline.plan import plan_stages
-from unhiss.pipeline.runner import Observer, Runner
+from unhiss.pipeline.runner import Runner
+from unhiss.pipeline.track import clean_track, expected_length
 
 DEFAULT_OPTIONS = EnhanceOptions()
+_FOR_FILES_ONLY = ("format", "bit_rate", "tracks", "range", "raw", "noise_from", "loudness")
 
 
 class EnhanceResult(BaseModel):
@@ -50,14 +48,15 @@ def enhance_array(
     device: Device = "auto",
 ) -> Samples:
     """Clean float samples, (samples,) or (samples, channels). The result has the same shape and type."""
-    if options.format or options.range or options.raw or options.noise_from or options.loudness is not None:
-        raise UsageError("format, range, raw, noise_from and loudness apply to files only")
+    if given := [name for name in _FOR_FILES_ONLY if getattr(options, name) is not None]:
+        raise UsageError(f"these options apply to files only: {', '.join(given)}")
     if samples.dtype.kind != "f" or samples.ndim not in (1, 2) or not samples.size:
         raise InputError("samples must be floats, shaped (samples,) or (samples, channels), and not empty")
     block = samples.reshape(len(samples), -1)
     check_shape(rate, block.shape[1])
     check_values(block, rate)
-    runner = Runner(plan_stages(options, load_model(model), rate, block.shape[1], device), rate, block.shape[1])
+    info = AudioInfo("RAW", "FLOAT", rate, block.shape[1], len(block))
+    runner = Runner(plan_stages(options, load_model(model), info, device).stages, rate, info.channels)
     cleaned = np.concatenate(list(runner.run([block])))
     return cleaned.astype(samples.dtype, copy=False).reshape(samples.shape)
 
@@ -112,50 +111,56 @@ def enhance_file(
     progress: Progress = ignore,
 ) -> EnhanceResult:
     """`enhance` for callers that plan names themselves. A second output gets the noise. Errors do not name the file."""
-    with open_audio(source, raw=options.raw, limits=limits) as reader, ExitStack() as stack:
-        info, span = reader.info, options.span
-        target = choose_target(info, options.format, excerpt=span is not None)
-        paths = [name.with_format(target.suffix) for name in outputs]
+    with open_audio(source, raw=options.raw, limits=limits) as main, ExitStack() as stack:
+        is_excerpt, readers = options.span is not None, []
+        for number in _track_numbers(main.info, options):
+            again = open_audio(source, raw=options.raw, limits=limits, track=number)
+            readers.append(main if number == main.info.track else stack.enter_context(again))
+        choose = partial(choose_target, source, wanted=options.format, bit_rate=options.bit_rate)
+        targets = [choose([each.info for each in readers], sound_only=is_excerpt)]
+        del readers[len(targets[0].tracks) :]  # The format may hold only one.
+        targets += [choose([each.info for each in readers], sound_only=True) for _ in outputs[1:]]
+        paths = [name.with_format(target.suffix) for name, target in zip(outputs, targets, strict=True)]
         check_free(paths, source, overwrite)
-        if options.noise_from:
-            model = noise_model(source, Span.parse(options.noise_from), model, options.raw, limits)
-        writer, *noise_writers = [
-            stack.enter_context(create_audio(path, target, reader, keep_metadata=span is None and path == paths[0]))
-            for path in paths
+        writers = [
+            stack.enter_context(create_audio(path, target, source, keep_metadata=not is_excerpt and path == paths[0]))
+            for path, target in zip(paths, targets, strict=True)
         ]
-        runner = Runner(
-            plan_stages(options, load_model(model), info.rate, info.channels, device),
-            info.rate,
-            info.channels,
-            threads=threads,
-            length=_expected_length(info, span),
-            progress=progress,
-            scratch=paths[0].parent,
-        )
-        before, after = NoiseFloor(info.rate), NoiseFloor(info.rate)
-        outlines = Envelope(info.rate), Envelope(info.rate)
-
-        def observe(noisy: Samples, cleaned: Samples) -> None:
-            for floor, outline, samples in zip((before, after), outlines, (noisy, cleaned), strict=True):
-                floor.add(samples)
-                outline.add(samples)
-            for noise_writer in noise_writers:
-                noise_writer.write(noisy - cleaned)
-
-        for block in _run(runner, reader, span, observe):
-            writer.write(block)
-        if not before.length:
-            raise InputError("the range starts after the recording ends")
+        reports = []
+        for number, (reader, written) in enumerate(zip(readers, targets[0].tracks, strict=True)):
+            info, own_model = reader.info, model
+            if options.noise_from:
+                own_model = noise_model(source, Span.parse(options.noise_from), model, options.raw, limits, info.track)
+            plan = plan_stages(options, load_model(own_model), info, device, written)
+            runner = Runner(
+                plan.stages,
+                info.rate,
+                info.channels,
+                threads=threads,
+                length=expected_length(info, options.span),
+                progress=part_of(progress, number / len(readers), (number + 1) / len(readers)),
+                scratch=paths[0].parent,
+            )
+            reports.append(clean_track(reader, runner, options.span, writers))
+            label = f"track {info.track + 1}: " if info.tracks > 1 else ""
+            reports[-1].notes = [label + note for note in reader.notes + plan.notes + runner.notes]
+    first = reports[0]
     return EnhanceResult(
         output=paths[0],
-        noise_output=paths[1] if noise_writers else None,
-        seconds=before.length / info.rate,
-        input_noise_db=before.level_db(),
-        output_noise_db=after.level_db(),
-        notes=reader.notes + runner.notes + writer.notes,
-        input_peaks=outlines[0].peaks(),
-        output_peaks=outlines[1].peaks(),
+        noise_output=paths[1] if len(paths) > 1 else None,
+        seconds=first.before.length / readers[0].info.rate,
+        input_noise_db=first.before.level_db(),
+        output_noise_db=first.after.level_db(),
+        notes=[note for report in reports for note in report.notes] + writers[0].notes,
+        input_peaks=first.outlines[0].peaks(),
+        output_peaks=first.outlines[1].peaks(),
     )
+
+
+def _track_numbers(main: AudioInfo, options: EnhanceOptions) -> list[int]:
+    """Those to clean. The first is the one that the result's figures describe, and the only one of an excerpt."""
+    numbers = sorted(picked(options.tracks or "all", main.tracks, "sound track"), key=lambda each: each != main.track)
+    return numbers[:1] if options.range else numbers
 
 
 def check_free(paths: list[Path], source: Path, overwrite: bool) -> None:
@@ -166,19 +171,3 @@ def check_free(paths: list[Path], source: Path, overwrite: bool) -> None:
             raise InputError("the output would replace the input")
         if os.path.lexists(path) and not overwrite:
             raise InputError(f"{path} exists already; ask to overwrite it")
-
-
-def _expected_length(info: AudioInfo, span: Span | None) -> float:
-    length = info.length or info.estimated_length or math.inf
-    return max(1, min(length, span.end * info.rate) - span.start * info.rate if span else length)
-
-
-def _run(runner: Runner, reader: AudioReader, span: Span | None, observe: Observer) -> Iterator[Samples]:
-    """Over the whole recording, or over a part with the context that it has in a whole run."""
-    if span is None:
-        return runner.run(reader.blocks(), observe)
-    start = round(span.start * reader.info.rate)
-    lead = min(start, runner.margin)
-    stop = None if math.isinf(span.end) else lead + max(1, round(span.end * reader.info.rate) - start)
-    blocks = sliced(reader.blocks(start - lead), 0, stop and stop + runner.margin)
-    return runner.run(blocks, observe, start - lead, slice(lead, stop))

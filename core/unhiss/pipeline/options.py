@@ -1,11 +1,13 @@
 """What a user can ask of an enhancement. The command, the API and the page all use this definition."""
 
 import math
+import re
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import Field, field_validator
 
 from unhiss.audio.formats import FormatName, RawFormat
+from unhiss.base.errors import InputError
 from unhiss.base.settings import Settings
 
 ChannelMode = Literal["auto", "linked", "independent"]
@@ -29,6 +31,27 @@ class Span(NamedTuple):
         if span.start > _LATEST_SECONDS or _LATEST_SECONDS < span.end < math.inf:
             raise ValueError(f"no recording is longer than {_LATEST_SECONDS:,} s; leave END out to go on to the end")
         return span
+
+
+def _parse_numbers(text: str) -> list[int] | None:
+    """Read a list such as 1,3-5, which counts from 1, as indexes from 0. None stands for "all"."""
+    if text == "all":
+        return None
+    numbers: list[int] = []
+    for part in text.split(","):
+        found = re.fullmatch(r" *([0-9]{1,3})(?:-([0-9]{1,3}))? *", part)
+        if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]):
+            raise ValueError("write numbers from 1, such as 2 or 1,3-5, or write all")
+        numbers += range(int(found[1]) - 1, int(found[2] or found[1]))
+    return list(dict.fromkeys(numbers))
+
+
+def picked(text: str, count: int, what: str) -> list[int]:
+    """The indexes that a list picks among `count` things."""
+    indexes = _parse_numbers(text) or list(range(count))
+    if max(indexes) >= count:
+        raise InputError(f"there is no {what} {max(indexes) + 1}: the recording has {count}")
+    return indexes
 
 
 def _option(
@@ -66,6 +89,32 @@ class EnhanceOptions(Settings):
         "Format to write. By default, the input's own.",
         label="Format",
         choices=[("", "Same as each file"), *((name, name.upper()) for name in get_args(FormatName))],
+    )
+    bit_rate: int | None = _option(
+        None,
+        "Bit rate of a lossy output, such as 96k or 96000. By default, the input's own.",
+        metavar="RATE",
+        label="Bit rate",
+        choices=[
+            ("", "Same as each file"),
+            *((f"{each}000", f"{each} kbit/s") for each in (32, 64, 96, 128, 192, 320)),
+        ],
+        ge=6_000,
+        le=20_000_000,
+    )
+    tracks: str | None = _option(
+        None,
+        "Clean only these sound tracks, such as 2 or 1,3. The others are copied as they are. By default, all.",
+        metavar="LIST",
+        label="Sound tracks to clean",
+        examples=["1,3"],
+    )
+    only_channels: str | None = _option(
+        None,
+        "Clean only these channels, such as 1 or 3-6, or all. By default all, but only the centre of a surround mix.",
+        metavar="LIST",
+        label="Channels to clean",
+        examples=["1-2"],
     )
     channels: ChannelMode = _option(
         "auto",
@@ -106,6 +155,21 @@ class EnhanceOptions(Settings):
         if text is not None:
             Span.parse(text)
         return text
+
+    @field_validator("tracks", "only_channels", mode="before")
+    @classmethod
+    def _is_list(cls, value: object) -> object:
+        value = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        value = str(value) if type(value) is int else value
+        if isinstance(value, str):
+            _parse_numbers(value)
+        return value
+
+    @field_validator("bit_rate", mode="before")
+    @classmethod
+    def _in_thousands(cls, value: object) -> object:
+        found = re.fullmatch(r"([0-9]{1,6}(\.[0-9]+)?)[kK]", value) if isinstance(value, str) else None
+        return round(1000 * float(found[1])) if found else value
 
     @property
     def span(self) -> Span | None:

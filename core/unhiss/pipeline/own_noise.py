@@ -36,13 +36,18 @@ def learn_noise(
 
 
 def noise_model(
-    path: Path, span: Span | None, model: ModelLike, raw: RawFormat | None = None, limits: Limits = DEFAULT_LIMITS
+    path: Path,
+    span: Span | None,
+    model: ModelLike,
+    raw: RawFormat | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+    track: int | None = None,
 ) -> Model:
     start = load_model(model or SPEECH_DICTIONARY)
     check_has_speech_dictionary(start.header.method)
     rate, size = start.header.sample_rate, start.header.stft_size
     assert rate and size
-    with open_audio(path, raw=raw, limits=limits) as reader, naming("the noise"):
+    with open_audio(path, raw=raw, limits=limits, track=track) as reader, naming("the noise"):
         first, last = span or (0, LONGEST_SECONDS)
         length = round(min(last - first, LONGEST_SECONDS) * reader.info.rate)
         blocks = map(mono, sliced(reader.blocks(round(first * reader.info.rate)), 0, length))

@@ -28,7 +28,7 @@ class Chunk:
 class Stage(ABC):
     finishes: ClassVar[bool] = False
     """It comes after the cleaning, so what it changes is no part of the removed noise."""
-    wants_first_pass: ClassVar[bool] = False
+    wants_first_pass = False
     margin = 0
     """Samples to each side that the result at one sample depends on."""
 

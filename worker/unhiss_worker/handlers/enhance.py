@@ -3,6 +3,7 @@
 from base64 import b64encode
 from pathlib import Path, PurePosixPath
 
+from unhiss.audio.formats import RawFormat
 from unhiss.base.errors import InputError, naming
 from unhiss.base.progress import part_of
 from unhiss.batch.archives import is_archive
@@ -24,6 +25,8 @@ from unhiss_worker.handlers.unpack import expand_input
 def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outcome:
     store, model, name = context.store, _model(context, request), PurePosixPath(item.name)
     outputs = [OutputName(context.scratch / f"{stem}{name.suffix[:16]}", stem) for stem in (new_id(), new_id())]
+    # A stored file has lost its name, which is all that tells a telephone system's format.
+    request = request.model_copy(update={"raw": request.raw or RawFormat.of_name(item.name)})
     share = 0.3 if item.reference_id else 1
     try:
         with naming(item.name), context.fetch(item.file_id) as source:
