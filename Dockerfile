@@ -11,12 +11,15 @@ FROM tools AS build-cpu
 # The default build of torch brings gigabytes of CUDA with it.
 RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu torch
 COPY . /source
-RUN pip install '/source[pesq,s3]'
+RUN pip install '/source[dnsmos,pesq,s3,train]'
 
 FROM tools AS build-cuda
 RUN pip install torch
 COPY . /source
-RUN pip install '/source[pesq,s3]'
+# The two builds of ONNX Runtime install the same files, so one must go before the other comes.
+RUN pip install '/source[dnsmos,pesq,s3,train]' \
+    && pip uninstall --yes onnxruntime \
+    && pip install "onnxruntime-gpu[cuda,cudnn]==$(sed -n 's/^onnxruntime==//p' /source/constraints.txt)"
 
 FROM python:3.11-slim AS runtime
 RUN useradd --uid 10001 --create-home unhiss && install -d -o unhiss -m 700 /data

@@ -17,6 +17,7 @@ from tests.support.service import Caller, Service, zip_of
 from tests.support.signals import wav_bytes
 from unhiss.base.process import limit_threads
 from unhiss_store import jobs
+from unhiss_store.items import add_items
 
 CALL_SECONDS, RATE = 3, 8_000
 
@@ -100,7 +101,7 @@ def large_jobs(service: Service, api: Caller, call: bytes) -> None:
         job_id = api.enhance(file_id)
         with service.database.write() as session:
             job = jobs.lock(session, job_id)
-            jobs.add_items(session, job, [{"name": f"{number}.wav", "file_id": file_id} for number in range(size - 1)])
+            add_items(session, job, [{"name": f"{number}.wav", "file_id": file_id} for number in range(size - 1)])
         last = wait_for(lambda job_id=job_id: api.call("GET", f"/v1/jobs/{job_id}/items")["items"])[0]["id"]
         paths = [f"/v1/jobs/{job_id}", "/v1/jobs?limit=1", f"/v1/jobs/{job_id}/items?cursor={int(last) + size - 100}"]
         paths += [f"/v1/jobs/{job_id}/items?status=failed"]

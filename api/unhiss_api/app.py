@@ -1,19 +1,17 @@
 """The Flask application."""
 
 import logging
-import tempfile
 import time
 from functools import partial
-from typing import IO
 
-from flask import Flask, Request, Response, g, request
+from flask import Flask, Response, g, request
 
 from unhiss_api import auth, problems
+from unhiss_api.connections import ADMIT
 from unhiss_api.endpoints import ENDPOINTS
 from unhiss_api.monitoring import REQUEST_SECONDS
 from unhiss_api.routes import corpora, enhance, files, jobs, models, operation, session  # noqa: F401 (declares the endpoints)
-from unhiss_api.state import store as current_store
-from unhiss_api.transfer import discard_body
+from unhiss_api.state import Parts
 from unhiss_store.store import Store
 
 log = logging.getLogger(__name__)
@@ -27,16 +25,9 @@ _SAFETY_HEADERS = {
 }
 
 
-class _Request(Request):
-    def _get_file_stream(self, *_: object, **__: object) -> IO[bytes]:
-        """Multipart uploads wait on the data disk, since the system's temporary folder may be small."""
-        return tempfile.SpooledTemporaryFile(2**20, dir=str(current_store().scratch_root))
-
-
 def create_app(store: Store) -> Flask:
     app = Flask(__name__)
-    app.request_class = _Request
-    app.extensions["unhiss"] = store
+    app.extensions["unhiss"] = Parts(store)
     app.url_map.merge_slashes = False
     for each in ENDPOINTS:
         rule = each.path.replace("{", "<").replace("}", ">")
@@ -50,11 +41,10 @@ def create_app(store: Store) -> Flask:
         g.started = time.monotonic()
         if request.path.startswith("/v1/") and request.endpoint and request.endpoint not in public:
             auth.authenticate()
+            request.environ[ADMIT](g.owner)
 
     @app.after_request
     def finish(response: Response) -> Response:
-        if response.status_code >= 400:
-            discard_body()
         response.headers.update(_SAFETY_HEADERS)
         response.headers.setdefault("Cache-Control", "private, no-cache")
         seconds, status = time.monotonic() - g.started, response.status_code

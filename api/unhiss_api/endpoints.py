@@ -5,12 +5,15 @@ returns is sent as JSON.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_type_hints
 
 from flask import Response, request
 from pydantic import BaseModel, TypeAdapter
 from werkzeug.exceptions import UnsupportedMediaType
+
+from unhiss_api.state import owners_turn
 
 View = TypeVar("View", bound=Callable[..., Any])
 _MAX_JSON_BYTES = 4 * 2**20
@@ -43,7 +46,8 @@ class Endpoint:
                 raise UnsupportedMediaType("send the body as application/json")
             request.max_content_length = _MAX_JSON_BYTES
             arguments["body"] = self.body.validate_json(request.get_data())
-        result = self.view(**arguments)
+        with nullcontext() if self.public or self.upload else owners_turn():
+            result = self.view(**arguments)
         if isinstance(result, BaseModel):
             return json_reply(result, self.status)
         return result if isinstance(result, Response) else Response(status=self.status)

@@ -10,23 +10,27 @@ from typing import Any
 from sqlalchemy import select
 
 from unhiss.base.spreadsheet import as_text
-from unhiss.batch.archives import unused_name
+from unhiss.batch.names import UniqueNames, safe_name
 from unhiss.metrics.report import DNSMOS, METRICS
+from unhiss_api.transfer import read_whole
+from unhiss_store.blobs import PART_BYTES
+from unhiss_store.errors import NotFoundError
 from unhiss_store.store import Store
-from unhiss_store.tables import File, Item
+from unhiss_store.tables import File, Item, Job
 
 _ROWS = 500
-_PART_BYTES = 2**20
 SCORES = (*METRICS, "noise_db", *DNSMOS)
 
 
 def batches_of_items(store: Store, job_id: str) -> Iterator[list[Item]]:
-    """No transaction stays open while a slow client reads."""
+    """No transaction stays open while a slow client reads. Raises if the job is deleted before the end."""
     last = 0
     while True:
         with store.db.read() as session:
             query = select(Item).where(Item.job_id == job_id, Item.id > last).order_by(Item.id).limit(_ROWS)
             items = list(session.scalars(query))
+            if not items and not session.get(Job, job_id):
+                raise NotFoundError("the job has been deleted")
         if not items:
             return
         yield items
@@ -61,15 +65,15 @@ class _Sink(io.RawIOBase):
 
 
 def zipped(store: Store, files: Iterable[File]) -> Iterator[bytes]:
-    sink, taken = _Sink(), set[str]()
+    sink, names = _Sink(), UniqueNames()
     with zipfile.ZipFile(sink, "w") as archive:
         for file in files:
-            entry = zipfile.ZipInfo(unused_name(file.name, taken), time.gmtime(file.created_at)[:6])
+            entry = zipfile.ZipInfo(names.take(safe_name(file.name)), time.gmtime(file.created_at)[:6])
             entry.file_size, entry.external_attr = file.size, 0o100644 << 16
-            with store.blobs.open(file.id) as blob, archive.open(entry, "w") as member:
-                while part := blob.read(_PART_BYTES):
+            with archive.open(entry, "w") as member:
+                for part in read_whole(store.blobs, file.id, 0, file.size):
                     member.write(part)
-                    if len(sink.held) >= _PART_BYTES:
+                    if len(sink.held) >= PART_BYTES:
                         yield sink.drain()
     yield sink.drain()
 

@@ -34,12 +34,12 @@ class _JobTable(Collector):
             jobs = dict(session.execute(select(Job.status, func.count()).group_by(Job.status)).tuples().all())
             items = session.execute(select(*(func.sum(getattr(Job, status)) for status in _ITEM_STATUSES))).one()
             wait = session.scalar(select(Now() - func.min(Job.created_at)).where(Job.status == Status.QUEUED))
-            pools = Counter(worker.pool for worker in workers.alive(session))
+            pools = Counter(worker.pool for worker in workers.alive(session) if not worker.problem)
         yield _gauge("unhiss_jobs", "Stored jobs.", "status", {status: jobs.get(status, 0) for status in Status})
         counts = {status.value: count or 0 for status, count in zip(_ITEM_STATUSES, items, strict=True)}
         yield _gauge("unhiss_items", "Items of stored jobs.", "status", counts)
         yield _gauge(
-            "unhiss_workers", "Workers that are alive.", "pool", {pool: pools[pool] for pool in ("cpu", "gpu")}
+            "unhiss_workers", "Workers that are alive and well.", "pool", {pool: pools[pool] for pool in ("cpu", "gpu")}
         )
         yield GaugeMetricFamily("unhiss_oldest_queued_seconds", "Age of the oldest job not yet started.", wait or 0)
 

@@ -1,16 +1,16 @@
 """Errors as RFC 9457 problem details."""
 
-import errno
 import logging
 from http import HTTPStatus
 
 from flask import Response
 from pydantic import BaseModel, ValidationError
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException
 
 from unhiss.base.errors import UnhissError, describe_invalid
-from unhiss_store.errors import ConflictError, NotFoundError, QuotaError
+from unhiss_store.errors import ConflictError, NotFoundError, QuotaError, is_disk_full
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +41,11 @@ def explain(error: Exception) -> Response:
             return problem(422, describe_invalid(error))
         case UnhissError():
             return problem(_STATUSES.get(type(error), 422), str(error))
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return problem(507, "the server's disk is full; nothing was stored")
-        case OperationalError() | OSError():
+        case _ if is_disk_full(error):
+            return problem(507, "the server's disk is full; nothing was stored, and deleting makes room")
+        case BlockingIOError():  # The socket's time-out.
+            return problem(408, "the request stalled; nothing was stored")
+        case OperationalError() | PoolTimeoutError() | OSError():
             log.warning("the database or the storage failed: %s", str(error).splitlines()[0])
             return problem(503, "the database or the storage is unavailable; try again")
     log.error("unexpected error", exc_info=error)

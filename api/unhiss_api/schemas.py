@@ -115,6 +115,8 @@ class WorkerView(Resource):
     slots: int
     cores: int
     busy: int
+    can_train_networks: bool = Field(description="Whether it has torch.")
+    problem: str | None = Field(description="Why a worker of the gpu pool cannot use a GPU.")
 
 
 class Account(BaseModel):

@@ -3,24 +3,27 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 from urllib.parse import quote
 
 from flask import Response, request
 from werkzeug.exceptions import BadRequest, ClientDisconnected, RequestEntityTooLarge
-from werkzeug.wsgi import FileWrapper
+from werkzeug.formparser import FormDataParser
 
 from unhiss.base.atomic import write_parts
-from unhiss.batch.archives import safe_name
+from unhiss.batch.names import safe_name
 from unhiss_api.state import owner, store
+from unhiss_store.blobs import PART_BYTES, Blobs
 from unhiss_store.errors import NotFoundError
 from unhiss_store.resources import check_room
+from unhiss_store.tables import new_id
 
-_PART_BYTES = 2**20
-_MOST_DISCARDED_BYTES = 64 * 2**20
+Part = TypeVar("Part")
+_MAX_FORM_PARTS = 64
 _MAX_NAME = 1024
 _INTERRUPTED = "the upload was interrupted; nothing was stored"
 # Only types that a browser plays or shows, never one that it would run.
@@ -32,6 +35,8 @@ _MEDIA_TYPES |= {name: f"audio/{name}" for name in ("aac", "aiff", "flac", "ogg"
 class Upload:
     path: Path
     name: str
+    fields: dict[str, str]
+    """Those of the form, if it came in one."""
 
 
 @contextmanager
@@ -43,42 +48,53 @@ def receive(name: str | None, limit: int) -> Iterator[Upload]:
     request.max_content_length = limit + 1
     with store().db.read() as session:
         check_room(store(), session, owner(), stated or 0)
-    stream: IO[bytes] = request.stream
-    if request.mimetype == "multipart/form-data":
-        files = request.files.getlist("file")
-        if len(files) != 1:
-            raise BadRequest(
-                "send one file in the part called file" + ("" if files else f"; if you did, {_INTERRUPTED}")
-            )
-        stream, name, stated = files[0].stream, name or files[0].filename, None
-
     with store().scratch() as folder:
-        write_parts(folder / "upload", _parts(stream))
-        size = (folder / "upload").stat().st_size
+        path, fields = folder / "upload", dict[str, str]()
+        if request.mimetype == "multipart/form-data":
+            part_name, fields = _receive_form(folder, path)
+            name, stated = name or part_name, None
+        else:
+            write_parts(path, _parts(request.stream))
+        size = path.stat().st_size
         if size < (stated or 0):  # gunicorn ends the stream as if nothing had happened.
             raise BadRequest(_INTERRUPTED)
         if size > limit:
             raise RequestEntityTooLarge(f"the upload has more than the limit of {limit:,} bytes")
         if not size:
             raise BadRequest("the file is empty")
-        yield Upload(folder / "upload", safe_name((name or "")[-_MAX_NAME:]))
+        yield Upload(path, safe_name((name or "")[-_MAX_NAME:]), fields)
+
+
+def _receive_form(folder: Path, path: Path) -> tuple[str | None, dict[str, str]]:
+    """Write the part called file to `path`. Returns its name, and the other fields."""
+    with ExitStack() as stack:
+
+        def new_file(*_: object, **__: object) -> IO[bytes]:
+            return stack.enter_context((folder / new_id()).open("w+b"))
+
+        parser = FormDataParser(new_file, request.max_form_memory_size, max_form_parts=_MAX_FORM_PARTS)
+        _, form, parts = parser.parse(request.stream, request.mimetype, request.content_length, request.mimetype_params)
+    files = parts.getlist("file")
+    if len(files) != 1:
+        raise BadRequest("send one file in the part called file" + ("" if files else f"; if you did, {_INTERRUPTED}"))
+    Path(files[0].stream.name).rename(path)
+    return files[0].filename, form.to_dict()
 
 
 def _parts(stream: IO[bytes]) -> Iterator[bytes]:
     try:
-        while part := stream.read(_PART_BYTES):
+        while part := stream.read(PART_BYTES):
             yield part
     except (OSError, ClientDisconnected):
         raise BadRequest(_INTERRUPTED) from None
 
 
-def discard_body() -> None:
-    """Most clients read no reply until they have sent everything, and would see a reset in place of the reason."""
-    if (request.content_length or 0) <= _MOST_DISCARDED_BYTES:
-        with suppress(OSError):
-            for _ in range(_MOST_DISCARDED_BYTES // _PART_BYTES):
-                if not request.input_stream.read(_PART_BYTES):
-                    break
+def begun(parts: Iterator[Part]) -> Iterator[Part]:
+    """With its first part made already, so that what goes wrong at once is answered with a status.
+
+    What goes wrong later breaks the connection, which no client can take for the whole.
+    """
+    return chain(list(islice(parts, 1)), parts)
 
 
 def as_attachment(response: Response, name: str) -> Response:
@@ -91,13 +107,22 @@ def as_attachment(response: Response, name: str) -> Response:
 
 
 def send_blob(blob_id: str, name: str, size: int) -> Response:
-    try:
-        blob = store().blobs.open(blob_id)
-    except FileNotFoundError:
-        raise NotFoundError("the file has been deleted") from None
     media_type = _MEDIA_TYPES.get(name.rpartition(".")[2].lower(), "application/octet-stream")
-    response = Response(FileWrapper(blob, _PART_BYTES), mimetype=media_type, direct_passthrough=True)
+    response = Response(iter(()), mimetype=media_type)
     response.content_length = size
     response.set_etag(blob_id)
     response.make_conditional(request, accept_ranges=True, complete_length=size)
+    start, stop = (response.content_range.start, response.content_range.stop) if response.content_range else (0, size)
+    try:
+        response.response = begun(read_whole(store().blobs, blob_id, start or 0, stop or 0))
+    except FileNotFoundError:
+        raise NotFoundError("the file has been deleted") from None
     return as_attachment(response, name)
+
+
+def read_whole(blobs: Blobs, blob_id: str, start: int, stop: int) -> Iterator[bytes]:
+    for part in blobs.read(blob_id, start, stop):
+        start += len(part)
+        yield part
+    if start < stop:
+        raise OSError(f"the stored file {blob_id} is shorter than it was")

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from unhiss.base.atomic import atomic_path, sha256_of, write_parts
 from unhiss.base.errors import UnhissError, UsageError
 from unhiss.base.progress import ignore
-from unhiss.batch.archives import safe_name
+from unhiss.batch.names import safe_name
 from unhiss_api.schemas import CorpusKind, CorpusView, FileView, ItemView, JobView, ModelView
 from unhiss_store.tables import LIVE
 
@@ -56,25 +56,25 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def _persistently(self, call: Callable[[], Reply]) -> Reply:
+    def _with_retries(self, call: Callable[[], Reply]) -> Reply:
         waits = iter(_RETRY_SECONDS)
         while True:
             try:
                 return call()
             except (httpx.TransportError, ApiError) as error:
-                if isinstance(error, ApiError) and error.status not in (502, 503, 504):
+                if isinstance(error, ApiError) and error.status not in (408, 502, 503, 504):
                     raise
                 if (seconds := next(waits, None)) is None:
                     raise UnhissError(f"cannot reach {self._url}: {error}") from None
                 time.sleep(seconds)
 
     def _call(self, view: type[View], method: str, path: str, **options: Any) -> View:
-        response = self._persistently(lambda: _checked(self._http.request(method, path, **options)))
+        response = self._with_retries(lambda: _checked(self._http.request(method, path, **options)))
         return view.model_validate_json(response.content)
 
     def _each(self, view: type[View], path: str, **query: str | int) -> Iterator[View]:
         while True:
-            page = self._persistently(lambda: _checked(self._http.get(path, params=query))).json()
+            page = self._with_retries(lambda: _checked(self._http.get(path, params=query))).json()
             yield from map(view.model_validate, page["items"])
             if not page["next"]:
                 return
@@ -93,13 +93,13 @@ class Client:
             found = _checked(self._http.get("/files", params={"sha256": digest, "name": stored_name})).json()["items"]
             return FileView.model_validate(found[0]) if found else self._send(FileView, "/files", file, stored_name)
 
-        return self._persistently(find_or_send)
+        return self._with_retries(find_or_send)
 
     def upload_model(self, path: str | PathLike[str]) -> ModelView:
         """Its name gets a part of its digest, by which it is found again and not sent twice."""
         name = safe_name(f"{Path(path).stem} {sha256_of(Path(path))[:12]}")
         found = next((model for model in self.models() if model.name == name), None)
-        return found or self._persistently(lambda: self._send(ModelView, "/models", Path(path), name))
+        return found or self._with_retries(lambda: self._send(ModelView, "/models", Path(path), name))
 
     def models(self) -> Iterator[ModelView]:
         return self._each(ModelView, "/models")
@@ -109,9 +109,9 @@ class Client:
             CorpusView, "POST", "/corpora", json={"name": name, "kind": kind, "files": [f.id for f in files]}
         )
 
-    def submit(self, request: Mapping[str, Any]) -> JobView:
-        """The same request gives the same job, until that job is deleted."""
-        key = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    def submit(self, request: Mapping[str, Any], *, in_place_of: str = "") -> JobView:
+        """The same request gives the same job, until that job is deleted. For another, name it as `in_place_of`."""
+        key = hashlib.sha256((json.dumps(request, sort_keys=True) + in_place_of).encode()).hexdigest()
         return self._call(JobView, "POST", "/jobs", json=request, headers={"Idempotency-Key": key})
 
     def job(self, job_id: str) -> JobView:
@@ -143,4 +143,4 @@ class Client:
             with self._http.stream("GET", f"/files/{file_id}/content") as response, atomic_path(Path(path)) as scratch:
                 write_parts(scratch, _checked(response).iter_bytes())
 
-        self._persistently(fetch)
+        self._with_retries(fetch)

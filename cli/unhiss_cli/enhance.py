@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 @with_enhance_options
 def enhance(
-    inputs: Annotated[list[Path], typer.Argument(help="Recordings, folders of them, or zip and tar archives.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(readable=False, help="Recordings, folders of them, or zip and tar archives.")
+    ],
     output: Annotated[str, typer.Option("--output", "-o", metavar="FILE_OR_DIR", help="Where the results go.")],
     model: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="A bundled model, or your own.")] = None,
     noise: Annotated[
@@ -49,7 +51,7 @@ def enhance(
         raise UsageError("give --noise or --noise-from, not both")
     limit_threads(1)
     keep_freed_memory()
-    from unhiss.batch.cleaning import Batch
+    from unhiss.batch.cleaning import Batch, clear_leftovers
     from unhiss.batch.unpacking import gather
     from unhiss.methods.catalogue import check_model_name
 
@@ -58,6 +60,7 @@ def enhance(
     destinations = [name for name in (output, noise_output) if name]
     with gather(inputs) as sources, progress_bars() as bars, ExitStack() as stack:
         tasks, options = _plan(inputs, sources, destinations, options)
+        stack.callback(clear_leftovers, tasks)
         done = 0
 
         def show(task: "Task", fraction: float = 0) -> None:
@@ -111,10 +114,14 @@ def _plan(
 
 def _without_earlier_results(sources: list[Source], inputs: list[Path], folders: list[Path]) -> Iterable[Source]:
     """An output folder may lie inside an input folder. What it holds is then not input."""
-    roots = [path.resolve() for path in inputs]
-    inner = [each for each in map(Path.resolve, folders) if not any(root.is_relative_to(each) for root in roots)]
+
+    def real(path: Path) -> Path:
+        return Path(os.path.realpath(path))  # `resolve` raises on a loop of links.
+
+    roots = list(map(real, inputs))
+    inner = [each for each in map(real, folders) if not any(root.is_relative_to(each) for root in roots)]
     inner = [each for each in inner if any(map(each.is_relative_to, roots))]
-    return (source for source in sources if not any(source.path.resolve().is_relative_to(each) for each in inner))
+    return (source for source in sources if not any(real(source.path).is_relative_to(each) for each in inner))
 
 
 def _report(outcome: "Outcome", *, alone: bool, as_json: bool) -> str:

@@ -1,5 +1,7 @@
 """The `unhiss` command. Commands import what they need when they run, so that `--help` stays quick."""
 
+import io
+import os
 import sys
 
 import typer
@@ -25,7 +27,16 @@ for command in (
 app.add_typer(service.keys, name="keys")
 
 
+def _use_utf8() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        # No name beyond ASCII could be opened, and only a fresh start changes that.
+        os.execve(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal gets what it can show.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+
+
 def main() -> None:
+    _use_utf8()
     exit_quickly()
     try:
         app(prog_name="unhiss")

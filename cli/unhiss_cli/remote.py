@@ -1,6 +1,6 @@
 """`unhiss enhance --server`. It keeps no state: run again, it finds its uploads, its jobs and its downloads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,10 +15,11 @@ from unhiss.pipeline.files import EnhanceResult, OutputName, check_free
 from unhiss.pipeline.options import EnhanceOptions
 from unhiss_api.schemas import ItemView, JobView
 from unhiss_cli.client import ApiError, Client
-from unhiss_store.requests import MAX_LISTED_FILES
+from unhiss_store.job_types.base import MAX_LISTED_FILES
 from unhiss_store.tables import Status
 
 _TRANSFERS = 4
+Request = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,15 @@ class RemoteBatch:
             if isinstance(upload, str)
         ]
         parts = (inputs[start : start + MAX_LISTED_FILES] for start in range(0, len(inputs), MAX_LISTED_FILES))
-        jobs = [self._start(request | {"inputs": part}) for part in parts]
+        jobs = [(part, self._start(request, part)) for part in parts]
         bar, items = bars.add_task("cleaning", total=len(jobs)), dict[str | None, ItemView]()
-        for done, job in enumerate(jobs):
+        for done, (part, job) in enumerate(jobs):
 
             def show(job: JobView, done: int = done) -> None:
                 waiting = job.waiting_for and f"waiting for {job.waiting_for}"
                 bars.update(bar, completed=done + job.progress, description=waiting or "cleaning")
 
-            self.client.wait(job.id, show)
-            items |= {item.input: item for item in self.client.items(job.id)}
+            items |= self._finish(request, part, job, show)
 
         def collect(pair: tuple[Task, str | Outcome]) -> Outcome:
             task, upload = pair
@@ -55,7 +55,7 @@ class RemoteBatch:
 
         return map_on_threads(collect, zip(tasks, uploads, strict=True), _TRANSFERS)
 
-    def _request(self, *, keep_noise: bool) -> dict[str, Any]:
+    def _request(self, *, keep_noise: bool) -> Request:
         model = self.client.upload_model(self.model).id if self.model and Path(self.model).is_file() else self.model
         noise = self.noise and self.client.upload(self.noise).id
         extras = {"type": "enhance", "model": model, "noise": noise, "keep_noise": keep_noise}
@@ -65,20 +65,33 @@ class RemoteBatch:
         if skipped := Outcome.if_clutter(task.source, self.options):
             return skipped
         try:
+            task.source.check_readable()
             if not task.source.path.stat().st_size:
                 raise NotAudioError("the file is empty")
             return self.client.upload(task.source.path, task.source.name).id
         except (InputError, OSError) as error:
-            return Outcome.of_error(task.source, error)
+            return Outcome.of_error(task, error)
         except ApiError as error:
             if error.status != 413:
                 raise
             return Outcome(task.source, error=str(error))
 
-    def _start(self, request: dict[str, Any]) -> JobView:
-        job = self.client.submit(request)
+    def _start(self, request: Request, inputs: list[Request], in_place_of: str = "") -> JobView:
+        job = self.client.submit(request | {"inputs": inputs}, in_place_of=in_place_of)
         unfinished = job.status in (Status.PARTIAL, Status.FAILED, Status.CANCELED)
         return self.client.retry(job.id) if unfinished and job.counts.total else job
+
+    def _finish(
+        self, request: Request, inputs: list[Request], job: JobView, show: Callable[[JobView], None]
+    ) -> dict[str | None, ItemView]:
+        """The job's items by their input. Results that were deleted on the server are made again, by a further job."""
+        self.client.wait(job.id, show)
+        items = {item.input: item for item in self.client.items(job.id)}
+        done = (item for item in items.values() if item.status == Status.SUCCEEDED)
+        deleted = {item.input for item in done if not item.output or (request["keep_noise"] and not item.noise)}
+        if again := [each for each in inputs if each["file"] in deleted]:
+            items |= self._finish(request, again, self._start(request, again, job.id), show)
+        return items
 
     def _download(self, task: Task, item: ItemView | None) -> Outcome:
         if item is None:
@@ -89,7 +102,11 @@ class RemoteBatch:
             wanted = zip(task.outputs, (item.output, item.noise), strict=False)
             paths = [self._fetch(task, name, file_id, item) for name, file_id in wanted if file_id]
         except (InputError, OSError) as error:
-            return Outcome.of_error(task.source, error)
+            return Outcome.of_error(task, error)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return Outcome(task.source, error="its result has just been deleted on the server; run the command again")
         result = EnhanceResult(
             output=paths[0],
             noise_output=paths[1] if len(paths) > 1 else None,

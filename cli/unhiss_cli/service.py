@@ -23,11 +23,17 @@ FIRST_OWNER = "admin"
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
 
-def open_store() -> Store:
+def _unprepared_store() -> Store:
+    if sys.platform == "win32":
+        raise UsageError("the service runs on Linux and macOS; on Windows, use WSL or a container")
     from unhiss_store.settings import load_settings
     from unhiss_store.store import Store
 
-    store = Store(load_settings())
+    return Store(load_settings())
+
+
+def open_store() -> Store:
+    store = _unprepared_store()
     store.prepare()
     return store
 
@@ -76,7 +82,7 @@ def _welcome(store: Store, url: str) -> None:
     if store.settings.broker_url:  # A scaled service's output goes to shared logs, where no secret belongs.
         lines += ["For a key, run: unhiss keys create NAME"]
     else:
-        with store.db.write() as session:
+        with store.db.write(to_free_room=True) as session:
             key = None if stored_keys.has_owners(session) else stored_keys.create(session, FIRST_OWNER)
             link = stored_keys.create_link(session)
         lines += (
@@ -101,10 +107,9 @@ def worker(
 ) -> None:
     """Take jobs from the Redis that UNHISS_BROKER_URL names."""
     from unhiss_store.logs import configure_logging
-    from unhiss_store.settings import load_settings
     from unhiss_worker.supervisor import Supervisor
 
-    if not load_settings().broker_url:
+    if not _unprepared_store().settings.broker_url:
         raise UsageError("set UNHISS_BROKER_URL, such as redis://localhost:6379/0; `unhiss serve` needs no workers")
     store, cores = open_store(), cores or available_cores()
     configure_logging()
@@ -112,12 +117,15 @@ def worker(
 
 
 def check_worker() -> None:
-    """Exit with 0 if a worker on this host is alive. For a container's health check."""
+    """Exit with 0 if a worker on this host is alive, and none lacks its GPU. For a container's health check."""
     from unhiss_store import workers
 
     with open_store().db.read() as session:
-        if all(each.host != socket.gethostname() for each in workers.alive(session)):
-            raise UnhissError("no worker on this host is alive")
+        here = [each for each in workers.alive(session) if each.host == socket.gethostname()]
+    if not here:
+        raise UnhissError("no worker on this host is alive")
+    if problem := next((each.problem for each in here if each.problem), None):
+        raise UnhissError(f"a gpu worker on this host is alive, but {problem}")
 
 
 def migrate() -> None:
@@ -130,20 +138,25 @@ def backup(
     folder: Annotated[Path, typer.Argument(file_okay=False, help="A new folder, or an earlier backup.")],
 ) -> None:
     """Copy the database and all stored files to a folder. The service may keep running."""
-    from unhiss_store.backup import back_up
+    from unhiss_store.backups.saving import back_up
 
-    vanished = back_up(open_store(), folder)
-    remark(f"backed up to {folder}" + (f", less {vanished} files that were deleted meanwhile" if vanished else ""))
+    back_up(_unprepared_store(), folder)
+    remark(f"backed up to {folder}")
 
 
-def restore(folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)]) -> None:
-    """Fill an empty database and storage from a backup."""
-    from unhiss_store import backup
-    from unhiss_store.settings import load_settings
-    from unhiss_store.store import Store
+def restore(
+    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
+    skip_damaged: Annotated[
+        bool, typer.Option("--skip-damaged", help="Leave out the files that are missing or damaged, and list them.")
+    ] = False,
+) -> None:
+    """Fill an empty database and storage from a backup. If it is interrupted, run it again."""
+    from unhiss_store.backups import restoring
 
-    backup.restore(Store(load_settings()), folder)
-    remark("restored")
+    skipped = restoring.restore(_unprepared_store(), folder, skip_damaged=skip_damaged)
+    for blob in skipped:
+        remark(f"left out {blob.description}", "yellow")
+    remark(f"restored, less {len(skipped)} files" if skipped else "restored")
 
 
 @keys.command("create")
@@ -151,7 +164,7 @@ def create_key(name: Annotated[str, typer.Argument(help="The owner. Keys of one 
     """Print a new key. It cannot be shown again."""
     from unhiss_store import keys as stored_keys
 
-    with open_store().db.write() as session:
+    with open_store().db.write(to_free_room=True) as session:
         key = stored_keys.create(session, name)
     print(key)
 
@@ -171,6 +184,6 @@ def revoke_key(key: Annotated[str, typer.Argument(help="The key, or its beginnin
     """Stop a key from working, and sign out the browsers that used it."""
     from unhiss_store import keys as stored_keys
 
-    with open_store().db.write() as session:
+    with open_store().db.write(to_free_room=True) as session:
         stored_keys.revoke(session, key)
     remark("revoked")

@@ -3,18 +3,31 @@
 import errno
 import os
 import re
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import IO, Protocol
 
-from unhiss.base.atomic import atomic_path
+from unhiss.base.atomic import atomic_path, write_parts
 from unhiss_store.tables import ID_PATTERN
 
 LAYOUT = "v1"
 MARKER = "0" * 32
 """The blob that names the installation."""
+PART_BYTES = 2**20
+
+Tick = Callable[[], None]
+"""Called often during a long transfer, to show that it does not hang. To stop the transfer, raise from it."""
+
+
+def no_tick() -> None:
+    pass
+
+
+def ticking(parts: Iterable[bytes], tick: Tick) -> Iterator[bytes]:
+    for part in parts:
+        tick()
+        yield part
 
 
 def blob_key(blob_id: str) -> str:
@@ -25,16 +38,23 @@ def is_blob_name(name: str) -> bool:
     return name != MARKER and bool(re.match(ID_PATTERN, name))
 
 
+def read_parts(file: IO[bytes], start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+    file.seek(start)
+    while part := file.read(PART_BYTES if stop is None else min(PART_BYTES, stop - file.tell())):
+        yield part
+
+
 class Blobs(Protocol):
     """Each raises OSError when storage fails, and FileNotFoundError for a blob that is not there."""
 
-    def put(self, blob_id: str, path: Path) -> None:
+    def put(self, blob_id: str, path: Path, tick: Tick = no_tick) -> None:
         """Store a file durably. The file may be gone afterwards."""
 
-    def open(self, blob_id: str) -> BinaryIO: ...
+    def read(self, blob_id: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        """Nothing is opened until the first part is asked for."""
 
-    def local(self, blob_id: str) -> AbstractContextManager[Path]:
-        """The blob as a file to read, for the length of the block."""
+    def local(self, blob_id: str, scratch: Path, tick: Tick = no_tick) -> AbstractContextManager[Path]:
+        """The blob as a file to read, for the length of the block. If that takes a copy, it goes into `scratch`."""
 
     def delete(self, blob_ids: Iterable[str]) -> None: ...
 
@@ -45,34 +65,35 @@ class FolderBlobs:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def _path(self, blob_id: str) -> Path:
+    def path(self, blob_id: str) -> Path:
         return self._root / blob_key(blob_id)
 
-    def put(self, blob_id: str, path: Path) -> None:
-        target = self._path(blob_id)
+    def put(self, blob_id: str, path: Path, tick: Tick = no_tick) -> None:
+        target = self.path(blob_id)
         target.parent.mkdir(parents=True, exist_ok=True)
-        _sync(path)
+        sync(path)
         try:
             path.replace(target)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-            with atomic_path(target) as scratch:
-                shutil.copyfile(path, scratch)
-                _sync(scratch)
-        _sync(target.parent)
+            with path.open("rb") as file, atomic_path(target) as scratch:
+                write_parts(scratch, ticking(read_parts(file), tick))
+                sync(scratch)
+        sync(target.parent)
 
-    def open(self, blob_id: str) -> BinaryIO:
-        return self._path(blob_id).open("rb")
+    def read(self, blob_id: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        with self.path(blob_id).open("rb") as file:
+            yield from read_parts(file, start, stop)
 
     @contextmanager
-    def local(self, blob_id: str) -> Iterator[Path]:
-        self._path(blob_id).stat()
-        yield self._path(blob_id)
+    def local(self, blob_id: str, scratch: Path, tick: Tick = no_tick) -> Iterator[Path]:
+        self.path(blob_id).stat()
+        yield self.path(blob_id)
 
     def delete(self, blob_ids: Iterable[str]) -> None:
         for blob_id in blob_ids:
-            self._path(blob_id).unlink(missing_ok=True)
+            self.path(blob_id).unlink(missing_ok=True)
 
     def older_than(self, time: float) -> Iterator[str]:
         for path in self._root.glob(f"{LAYOUT}/*/*"):
@@ -81,7 +102,8 @@ class FolderBlobs:
                     yield path.name
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
+    """Have a file's bytes, or a folder's names, reach the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

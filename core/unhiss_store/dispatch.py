@@ -6,7 +6,7 @@ import logging
 from functools import cached_property
 from typing import Any
 
-from unhiss_store.requests import Pool
+from unhiss_store.tables import Pool
 
 log = logging.getLogger(__name__)
 

@@ -1,55 +1,22 @@
-"""The states of jobs and their items. Each change locks the job's row first, and keeps its counts in step."""
+"""The states of jobs. Each change locks the job's row first."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
-
-from sqlalchemy import delete, insert, literal, select, true, update
+from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
+from unhiss.methods.catalogue import bundled_headers
 from unhiss_store.errors import ConflictError
-from unhiss_store.tables import LIVE, Corpus, Entry, File, Item, Job, Lease, Now, Status, Use
-
-MAX_SKIPPED_NAMES = 1_000
+from unhiss_store.items import move
+from unhiss_store.job_types import JOB_TYPES
+from unhiss_store.tables import LIVE, Corpus, File, Item, Job, Lease, Now, Status, StoredModel, Use
 
 
 def lock(session: Session, job_id: str) -> Job | None:
     return session.get(Job, job_id, with_for_update={"key_share": True}, populate_existing=True)
 
 
-def item_for(file: File, *, may_skip: bool) -> dict[str, Any]:
-    return {"name": file.name, "file_id": file.id, "size": file.size, "may_skip": may_skip}
-
-
-def add_items(session: Session, job: Job, items: Sequence[dict[str, Any]]) -> None:
-    if items:
-        session.execute(insert(Item), [item | {"job_id": job.id} for item in items])
-        job.queued += len(items)
-
-
-def move(session: Session, job: Job, old: Status, new: Status, *conditions: Any, **values: Any) -> int:
-    """Change the status of those of the job's items that meet the conditions."""
-    changes = {"status": new, "lease_id": None} | values
-    statement = update(Item).where(Item.job_id == job.id, Item.status == old, *conditions).values(changes)
-    count = session.connection().execute(statement).rowcount
-    recount(job, old, new, count)
-    return count
-
-
-def recount(job: Job, old: Status, new: Status | None, count: int) -> None:
-    setattr(job, old, getattr(job, old) - count)
-    if new:
-        setattr(job, new, getattr(job, new) + count)
-
-
-def note_skipped(job: Job, names: Iterable[str]) -> None:
-    if names := list(names):
-        job.skipped += len(names)
-        job.skipped_names = [*job.skipped_names, *names][:MAX_SKIPPED_NAMES]
-
-
 def settle(session: Session, job: Job) -> None:
     """End the job if none of its items is left."""
-    if job.queued or job.running or job.status not in LIVE:
+    if job.queued or job.running or job.status not in LIVE or not job.released:
         return
     if not job.failed and job.succeeded:
         _end(session, job, Status.SUCCEEDED)
@@ -67,9 +34,7 @@ def _end(session: Session, job: Job, status: Status, error: str | None = None) -
     job.finished_at = session.scalar(select(Now()))
     if job.request.get("webhook"):
         job.webhook_due_at, job.webhook_attempts, job.webhook_outcome = job.finished_at, 0, None
-    if job.type == "unpack":
-        session.execute(update(Corpus).where(Corpus.id == job.request["corpus"]).values(status=status, error=error))
-        session.delete(job)
+    JOB_TYPES[job.type].on_end(session, job)
 
 
 def release(session: Session, job: Job) -> None:
@@ -81,14 +46,7 @@ def release(session: Session, job: Job) -> None:
         _end(session, job, Status.FAILED, f"corpus {broken.name}: {broken.error}")
         return
     job.released = True
-    if job.type != "enhance":
-        add_items(session, job, [{"name": job.type}])
-    elif corpora:
-        entries = select(literal(job.id), Entry.name, File.id, File.size, true()).join(File).order_by(Entry.position)
-        columns = [Item.job_id, Item.name, Item.file_id, Item.size, Item.may_skip]
-        session.execute(insert(Item).from_select(columns, entries.where(Entry.corpus_id == corpora[0].id)))
-        job.queued += corpora[0].file_count
-        note_skipped(job, corpora[0].skipped)
+    JOB_TYPES[job.type].on_release(session, job, corpora)
 
 
 def cancel(session: Session, job: Job) -> None:
@@ -109,7 +67,16 @@ def retry(session: Session, job: Job) -> None:
         raise ConflictError(f"the job is still {job.status}")
     if job.released and not (job.failed or job.canceled):
         raise ConflictError("the job has no failed items")
+    if not job.released and (gone := _first_deleted(session, job)):
+        raise ConflictError(f"the job names {gone}, which has been deleted")
     for status in (Status.FAILED, Status.CANCELED):
         move(session, job, status, Status.QUEUED, error=None, losses=0)
     job.status, job.error, job.finished_at, job.webhook_due_at = Status.QUEUED, None, None, None
     release(session, job)
+
+
+def _first_deleted(session: Session, job: Job) -> str | None:
+    """Of the files, corpora and models that the job names."""
+    gone = (~exists().where(table.id == Use.resource_id) for table in (File, Corpus, StoredModel))
+    named = select(Use.resource_id).where(Use.job_id == job.id, Use.resource_id.not_in(bundled_headers()))
+    return session.scalar(named.where(*gone).limit(1))

@@ -1,4 +1,4 @@
-"""Claiming items, holding them, and handing in what came of them."""
+"""Claiming items, holding them, and recording what came of them."""
 
 import logging
 import os
@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from unhiss_store import jobs
+from unhiss_store.items import move, recount
 from unhiss_store.store import Store
 from unhiss_store.tables import Item, Job, Lease, Now, Owned, Status, Worker, new_id
 from unhiss_store.workers import has_work_for
@@ -56,7 +57,7 @@ def _room(session: Session, worker: Worker) -> tuple[list[bool], int]:
 
 def _next_job(session: Session, worker: Worker) -> tuple[str | None, int]:
     kinds, running = _room(session, worker)
-    turn = select(Job.id).where(has_work_for(worker.pool), Job.is_long.in_(kinds)).order_by(Job.claimed_at, Job.id)
+    turn = select(Job.id).where(has_work_for(worker), Job.is_long.in_(kinds)).order_by(Job.claimed_at, Job.id)
     return session.scalar(turn.limit(1)), running
 
 
@@ -78,9 +79,7 @@ def claim(store: Store, worker_id: str) -> Claim | None:
                 continue  # Another worker took the rest.
             items, lease_id = _group(session, job), new_id()
             chosen = Item.id.in_([item.id for item in items])
-            jobs.move(
-                session, job, Status.QUEUED, Status.RUNNING, chosen, lease_id=lease_id, attempts=Item.attempts + 1
-            )
+            move(session, job, Status.QUEUED, Status.RUNNING, chosen, lease_id=lease_id, attempts=Item.attempts + 1)
             now = session.scalars(select(Now())).one()
             job.status, job.claimed_at, job.started_at = Status.RUNNING, now, job.started_at or now
             lease = Lease(id=lease_id, job_id=job.id, worker_id=worker_id, pid=os.getpid(), is_long=job.is_long)
@@ -125,7 +124,7 @@ def held_job(session: Session, job_id: str, lease_id: str) -> Job | None:
     return job if job and session.get(Lease, lease_id, with_for_update=True) else None
 
 
-def hand_in(store: Store, claim: Claim, outcomes: Sequence[Outcome], *, last: bool) -> bool:
+def record_outcomes(store: Store, claim: Claim, outcomes: Sequence[Outcome], *, last: bool) -> bool:
     """Record outcomes, unless the lease has gone. With `last`, give it up and queue any other items again."""
     with store.db.write() as session:
         if not (job := held_job(session, claim.job.id, claim.lease_id)):
@@ -136,13 +135,13 @@ def hand_in(store: Store, claim: Claim, outcomes: Sequence[Outcome], *, last: bo
         if changes:
             session.execute(update(Item), changes)
         for outcome in outcomes:
-            jobs.recount(job, Status.RUNNING, outcome.status, 1)
+            recount(job, Status.RUNNING, outcome.status, 1)
             if not outcome.status:
                 session.execute(delete(Item).where(Item.id == outcome.item.id))
             if outcome.record:
                 outcome.record(session, job)
         if last:
-            jobs.move(session, job, Status.RUNNING, Status.QUEUED, Item.lease_id == claim.lease_id)
+            move(session, job, Status.RUNNING, Status.QUEUED, Item.lease_id == claim.lease_id)
             session.execute(delete(Lease).where(Lease.id == claim.lease_id))
         else:
             session.execute(update(Lease).where(Lease.id == claim.lease_id).values(progress=0))
@@ -162,6 +161,14 @@ def take_back(store: Store, which: ColumnElement[bool]) -> None:
             if job and session.scalar(delete(Lease).where(Lease.id == lease_id, which).returning(Lease.id)):
                 log.warning("a worker vanished; taking its work back", extra={"job": job_id})
                 held, message = Item.lease_id == lease_id, Item.name + f": {error}"
-                jobs.move(session, job, Status.RUNNING, Status.FAILED, held, Item.losses + 1 >= limit, error=message)
-                jobs.move(session, job, Status.RUNNING, Status.QUEUED, held, losses=Item.losses + 1)
+                move(session, job, Status.RUNNING, Status.FAILED, held, Item.losses + 1 >= limit, error=message)
+                move(session, job, Status.RUNNING, Status.QUEUED, held, losses=Item.losses + 1)
                 jobs.settle(session, job)
+
+
+def forget_workers(session: Session) -> None:
+    """For a restored database, whose workers are elsewhere. Their items are queued again, with no loss counted."""
+    for job in session.scalars(select(Job).where(Job.running > 0)).all():
+        move(session, job, Status.RUNNING, Status.QUEUED)
+    session.execute(delete(Lease))
+    session.execute(delete(Worker))

@@ -1,16 +1,16 @@
-"""Ending a child process when the one that supervises it has gone, even by kill -9."""
+"""Ending a process at once when the one that started it has gone, even by kill -9."""
 
 import os
 import signal
-import sys
 import threading
 
 
-def stop_with_parent() -> None:
-    """The supervisor holds the other end of standard input, and never writes to it."""
+def stop_with_parent(pipe: int = 0) -> None:
+    """The parent alone holds the other end of the pipe, by default standard input, and never writes to it."""
 
     def watch() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os.kill(os.getpid(), signal.SIGTERM)
+        os.read(pipe, 1)
+        # Nothing is lost, and a gentle stop would keep the port from the next start. A group's leader takes its own.
+        os.kill(0 if os.getpgrp() == os.getpid() else os.getpid(), signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()

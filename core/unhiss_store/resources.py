@@ -1,5 +1,6 @@
 """Files, corpora, models and jobs as their owners' property: finding, storing and deleting them."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,27 +10,33 @@ from pydantic import ValidationError
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from unhiss.base.atomic import sha256_of
 from unhiss.base.errors import UnhissError
 from unhiss.batch.archives import is_archive
 from unhiss.methods.catalogue import bundled_headers
 from unhiss.models.header import ModelHeader
-from unhiss_store.errors import ConflictError, NotFoundError, QuotaError
+from unhiss_store.blobs import Tick, no_tick, read_parts, ticking
+from unhiss_store.errors import ConflictError, NotFoundError, QuotaError, is_disk_full
 from unhiss_store.store import Store
-from unhiss_store.tables import LIVE, Corpus, Entry, File, Item, Job, Owned, StoredModel, Use, new_id
+from unhiss_store.tables import LIVE, Corpus, Entry, File, Item, Job, Owned, Owner, StoredModel, Use, new_id
 
 Row = TypeVar("Row", bound=Owned)
 
 
-def find_all(
-    session: Session, table: type[Row], owner: str, ids: Iterable[str], *, hold: bool = False
-) -> dict[str, Row]:
-    """With `hold`, they cannot be deleted before the transaction ends."""
+@contextmanager
+def changing(store: Store, owner: str, *, to_free_room: bool = False) -> Iterator[Session]:
+    """A transaction for what an owner asks. An owner has one at a time, so nothing that it finds is deleted under it.
+
+    Workers do not wait for it: they lock jobs, and so must any change to a job.
+    """
+    with store.db.write(to_free_room=to_free_room) as session:
+        session.get(Owner, owner, with_for_update={"key_share": True})
+        yield session
+
+
+def find_all(session: Session, table: type[Row], owner: str, ids: Iterable[str]) -> dict[str, Row]:
     wanted = set(ids)
     query = select(table).where(table.id.in_([each for each in wanted if each.isalnum()]), table.owner == owner)
-    found = (
-        {row.id: row for row in session.scalars(query.with_for_update(read=True) if hold else query)} if wanted else {}
-    )
+    found = {row.id: row for row in session.scalars(query)} if wanted else {}
     if missing := wanted - found.keys():
         raise NotFoundError(f"there is no {table.NOUN} {min(missing)!r}")
     return found
@@ -42,7 +49,7 @@ def find(session: Session, table: type[Row], owner: str, row_id: str) -> Row:
 def model_header(session: Session, owner: str, name: str) -> ModelHeader:
     if name in bundled_headers():
         return bundled_headers()[name]
-    return ModelHeader.model_validate(find_all(session, StoredModel, owner, [name], hold=True)[name].header)
+    return ModelHeader.model_validate(find(session, StoredModel, owner, name).header)
 
 
 def stored_bytes(session: Session, owner: str) -> int:
@@ -56,12 +63,17 @@ def check_room(store: Store, session: Session, owner: str, size: int) -> None:
         raise QuotaError(f"this would pass your limit of {limit:,} stored bytes; delete something first")
 
 
-def put_file(store: Store, path: Path, owner: str, name: str, parent_id: str | None) -> File:
+def put_file(store: Store, path: Path, owner: str, name: str, parent_id: str | None, tick: Tick = no_tick) -> File:
     """Store the bytes, and return the row that the caller has yet to add."""
+    store.db.check_room()
     file = File(id=new_id(), owner=owner, name=name, size=path.stat().st_size, parent_id=parent_id)
-    file.sha256 = sha256_of(path)
+    digest = hashlib.sha256()
+    with path.open("rb") as content:
+        for part in ticking(read_parts(content), tick):
+            digest.update(part)
+    file.sha256 = digest.hexdigest()
     file.is_archive = parent_id is None and is_archive(path)
-    store.blobs.put(file.id, path)
+    store.blobs.put(file.id, path, tick)
     path.unlink(missing_ok=True)
     return file
 
@@ -70,20 +82,21 @@ def put_file(store: Store, path: Path, owner: str, name: str, parent_id: str | N
 def recording(store: Store, row: File | StoredModel) -> Iterator[Session]:
     """A transaction that adds the row of a blob just stored. If it is refused, the blob is removed."""
     try:
-        with store.db.write() as session:
+        with changing(store, row.owner) as session:
             check_room(store, session, row.owner, row.size)
             session.add(row)
             yield session
-    except (UnhissError, ValidationError):
-        store.blobs.delete([row.id])
+    except Exception as error:
+        # After any other error, the commit may have got through.
+        if isinstance(error, UnhissError | ValidationError) or is_disk_full(error):
+            store.blobs.delete([row.id])
         raise
 
 
 def remove(store: Store, table: type[Owned], owner: str, row_id: str) -> None:
     """Delete the row, all that belongs to it, and their bytes."""
-    with store.db.write() as session:
+    with changing(store, owner, to_free_room=True) as session:
         row = find(session, table, owner, row_id)
-        session.refresh(row, with_for_update=True)
         if isinstance(row, Job | Corpus) and row.status in LIVE:
             advice = "cancel it first" if isinstance(row, Job) else "wait until it is unpacked"
             raise ConflictError(f"the {table.NOUN} is {row.status}; {advice}")

@@ -21,7 +21,9 @@ class ServiceSettings(BaseSettings, Limits):
     stall_seconds: float = Field(600, ge=1, description="A worker that makes no progress for this long is ended.")
     max_attempts: int = Field(3, ge=2, description="Workers that one file may bring down before it fails.")
     wait_seconds: float = Field(30, ge=0, description="How long POST /v1/enhance waits before it answers 202.")
+    client_seconds: int = Field(60, ge=1, description="A client that is silent for this long in a request is cut off.")
 
+    max_owner_requests: int = Field(256, gt=0, description="Requests that one owner may have under way.")
     max_owner_bytes: int | None = Field(None, gt=0)
     max_owner_queued: int = Field(2_000_000, gt=0, description="Unfinished items that one owner may have.")
     retention_days: float | None = Field(None, gt=0, description="Delete finished jobs and unused uploads after this.")

@@ -1,39 +1,49 @@
 """The service's state, opened from its settings."""
 
-import json
-import os
-import socket
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 
-from sqlalchemy import select
-from sqlalchemy.exc import OperationalError
+from pydantic import BaseModel, ValidationError
+from sqlalchemy import exists, select
 
 from unhiss.base.errors import UnhissError, UsageError
+from unhiss.base.scratch import clear_abandoned, scratch_folder
 from unhiss_store.blobs import MARKER, Blobs, FolderBlobs
-from unhiss_store.database import Database
+from unhiss_store.database import Database, migrate
 from unhiss_store.dispatch import Dispatcher
 from unhiss_store.settings import ServiceSettings
-from unhiss_store.tables import Installation, new_id
+from unhiss_store.tables import File, Installation, StoredModel, new_id
 
 BLOB_FORMAT = 1
+_CHECK_SETTINGS = "check UNHISS_DATA_DIR, UNHISS_DATABASE_URL and UNHISS_STORAGE_URL"
 
 
-def scratch_prefix(pid: int) -> str:
-    return f"{socket.gethostname()}-{pid}-"
+class Marker(BaseModel):
+    """Kept among the blobs. With another database, the sweeper would take every one of them for an orphan."""
+
+    format: int = BLOB_FORMAT
+    installation: str
+    restoring: bool = False
+    """A restore has begun. It is whole once the database has the same installation."""
+
+
+def check_belongs(marker: Marker | None, installation_id: str | None) -> None:
+    if marker is None:
+        raise UnhissError(f"the storage holds none of this database's files; {_CHECK_SETTINGS}")
+    if marker.installation == installation_id:
+        return
+    if marker.restoring:
+        raise UnhissError("a restore did not finish; run `unhiss restore` again, or empty the storage to start anew")
+    raise UnhissError(f"the stored files belong to another database; {_CHECK_SETTINGS}")
 
 
 class Store:
-    """Each process opens its own, after any fork."""
+    """Each process opens its own, after any fork. Opening creates nothing."""
 
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings = settings
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.scratch_root = settings.data_dir / "scratch"
-        self.scratch_root.mkdir(exist_ok=True)
         self.db = Database(settings.database_url or f"sqlite:///{settings.data_dir / 'unhiss.db'}")
         self.dispatcher = Dispatcher(settings.broker_url)
 
@@ -45,41 +55,45 @@ class Store:
                 from unhiss_store.s3 import S3Blobs
             except ImportError:
                 raise UsageError("storage in S3 needs the s3 extra") from None
-            return S3Blobs(url, self.scratch_root)
+            return S3Blobs(url)
         if "://" in url.removeprefix("file://"):
             raise UsageError("UNHISS_STORAGE_URL must be a folder or s3://bucket/prefix")
         return FolderBlobs(Path(url.removeprefix("file://")).absolute())
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def scratch(self) -> AbstractContextManager[Path]:
         """A folder on the data disk, from which a file can move into a folder of blobs without a copy."""
-        with tempfile.TemporaryDirectory(dir=self.scratch_root, prefix=scratch_prefix(os.getpid())) as folder:
-            yield Path(folder)
+        return scratch_folder(self.scratch_root)
+
+    def make_folders(self) -> None:
+        self.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.scratch_root.mkdir(exist_ok=True)
 
     def prepare(self) -> None:
-        """Migrate the database, and make sure that it and the blobs belong together."""
-        try:
-            with self.db.migrating() as session:
-                if not (installation := session.scalar(select(Installation))):
-                    session.add(installation := Installation(id=new_id()))
-                    # Or the sweeper would take every blob for an orphan.
-                    self._refuse_other_marker(installation.id)
-        except OperationalError as error:
-            raise UnhissError(f"cannot use the database: {str(error.orig).splitlines()[0]}") from None
-        if not self._refuse_other_marker(installation.id):
-            with self.scratch() as folder:
-                (folder / MARKER).write_text(json.dumps({"format": BLOB_FORMAT, "installation": installation.id}))
-                self.blobs.put(MARKER, folder / MARKER)
+        """Create or migrate the database, and make sure that it and the blobs belong together."""
+        self.make_folders()
+        clear_abandoned(self.scratch_root)
+        with self.db.changing_schema() as session:
+            migrate(session)
+            installation_id, marker = session.scalar(select(Installation.id)), self.read_marker()
+            if marker or session.scalar(select(exists(File.id) | exists(StoredModel.id))):
+                check_belongs(marker, installation_id)
+            if not installation_id:
+                session.add(Installation(id=(installation_id := new_id())))
+        if not marker or marker.restoring:
+            self.write_marker(Marker(installation=installation_id))
 
-    def _refuse_other_marker(self, installation_id: str) -> bool:
-        """Whether there is a marker."""
+    def read_marker(self) -> Marker | None:
         try:
-            with self.blobs.open(MARKER) as file:
-                marker = json.load(file)
+            marker = Marker.model_validate_json(b"".join(self.blobs.read(MARKER)))
         except FileNotFoundError:
-            return False
-        if marker["format"] > BLOB_FORMAT:
+            return None
+        except ValidationError:
+            raise UnhissError(f"the stored file {MARKER}, which names the installation, is damaged") from None
+        if marker.format > BLOB_FORMAT:
             raise UnhissError("the stored files were written by a newer unhiss")
-        if marker["installation"] != installation_id:
-            raise UnhissError("the stored files belong to another database; check UNHISS_DATABASE_URL and _STORAGE_URL")
-        return True
+        return marker
+
+    def write_marker(self, marker: Marker) -> None:
+        with self.scratch() as folder:
+            (folder / MARKER).write_text(marker.model_dump_json(), "utf-8")
+            self.blobs.put(MARKER, folder / MARKER)

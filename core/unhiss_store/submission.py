@@ -1,4 +1,4 @@
-"""Turning requests into jobs and corpora."""
+"""Turning requests into jobs and corpora, in a session from `resources.changing`."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,27 +7,15 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
 from unhiss.base.errors import UsageError
-from unhiss.batch.archives import unused_name
-from unhiss.methods.table import check_has_speech_dictionary, find_method
-from unhiss.training.plan import TrainingPlan, plan_training
+from unhiss.batch.names import UniqueNames, longer_stems
 from unhiss_store import jobs
 from unhiss_store.errors import ConflictError, QuotaError
-from unhiss_store.requests import AnyRequest, EnhanceRequest, ExperimentRequest, TrainRequest, UnpackRequest
+from unhiss_store.items import add_items
+from unhiss_store.job_types.base import JobRequest, Resources
+from unhiss_store.job_types.unpack import UnpackRequest
 from unhiss_store.resources import find_all, model_header
 from unhiss_store.store import Store
-from unhiss_store.tables import LIVE, Corpus, Entry, File, Job, Owner, Status, Use, new_id
-
-
-def training_plan(session: Session, owner: str, request: TrainRequest) -> TrainingPlan:
-    return plan_training(
-        request.method,
-        request.settings,
-        sample_rate=request.sample_rate,
-        seed=request.seed,
-        minutes=request.minutes,
-        start=model_header(session, owner, request.start_from) if request.start_from else None,
-        has_speech=request.speech is not None,
-    )
+from unhiss_store.tables import LIVE, Corpus, Entry, File, Job, Status, Use, new_id
 
 
 def check_queue(store: Store, session: Session, owner: str, more: int) -> None:
@@ -36,9 +24,8 @@ def check_queue(store: Store, session: Session, owner: str, more: int) -> None:
         raise QuotaError(f"this would pass your limit of {store.settings.max_owner_queued:,} unfinished items")
 
 
-def submit(store: Store, session: Session, owner: str, request: AnyRequest, idempotency_key: str | None = None) -> Job:
+def submit(store: Store, session: Session, owner: str, request: JobRequest, idempotency_key: str | None = None) -> Job:
     """Wake its pool after the commit. A key that was used before gives the job of that time."""
-    session.get(Owner, owner, with_for_update={"key_share": True})  # One submission of an owner at a time.
     digest = hashlib.sha256(request.model_dump_json().encode()).hexdigest()
     same_key = select(Job).where(Job.owner == owner, Job.idempotency_key == idempotency_key)
     if idempotency_key and (earlier := session.scalar(same_key)):
@@ -46,48 +33,34 @@ def submit(store: Store, session: Session, owner: str, request: AnyRequest, idem
             raise ConflictError("this Idempotency-Key was used for a different request")
         return earlier
 
-    methods = []
-    if isinstance(request, TrainRequest):
-        methods = [training_plan(session, owner, request).method]
-    elif isinstance(request, ExperimentRequest):
-        methods = [find_method(system.method) for system in request.systems if system.method]
-    files = find_all(session, File, owner, request.files(), hold=True)
-    corpora = find_all(session, Corpus, owner, request.corpora(), hold=True)
-    for corpus_id, kinds in request.corpora().items():
-        if corpora[corpus_id].kind not in kinds:
-            raise UsageError(f"corpus {corpus_id} holds {corpora[corpus_id].kind}, where {kinds[0]} is needed")
-    headers = [model_header(session, owner, name) for name in request.models()]
+    named = _find_named(session, owner, request)
+    request.check(named)
+    check_queue(store, session, owner, request.count_items(named))
 
-    items = []
-    if isinstance(request, EnhanceRequest):
-        if headers and (request.noise or request.noise_from):
-            check_has_speech_dictionary(headers[0].method)
-        for each in request.inputs or ():
-            file = files[each.file]
-            if each.reference and (file.is_archive or files[each.reference].is_archive):
-                raise UsageError("a reference goes with a single recording, not with an archive")
-            items.append(jobs.item_for(file, may_skip=each.skip_if_not_audio) | {"reference_id": each.reference})
-        check_queue(store, session, owner, len(items) + sum(corpus.file_count for corpus in corpora.values()))
-    else:
-        check_queue(store, session, owner, 1)
-
-    stored = request.model_dump(mode="json", exclude_none=True, exclude={"inputs"})
-    job = Job(id=new_id(), owner=owner, type=request.type, request=stored, pool=request.pool)
-    job.is_long, job.prefers_gpu = request.type in ("train", "experiment"), any(method.neural for method in methods)
-    job.transient = request.type == "unpack" or (isinstance(request, EnhanceRequest) and request.transient)
+    job = Job(id=new_id(), owner=owner, type=request.type_name(), request=request.to_store(), pool=request.pool)
+    job.is_long, job.trains_network, job.transient = request.IS_LONG, request.trains_network(), request.is_transient()
     job.idempotency_key, job.request_digest = idempotency_key, digest
     session.add(job)
     session.flush()
-    if used := {*files, *corpora, *request.models()}:
+    if used := {*named.files, *named.corpora, *named.models}:
         session.execute(insert(Use), [{"job_id": job.id, "resource_id": each} for each in used])
-    jobs.add_items(session, job, items)
+    add_items(session, job, request.listed_items(named))
     jobs.release(session, job)
     return job
 
 
+def _find_named(session: Session, owner: str, request: JobRequest) -> Resources:
+    files = find_all(session, File, owner, request.files())
+    corpora = find_all(session, Corpus, owner, request.corpora())
+    for corpus_id, kinds in request.corpora().items():
+        if corpora[corpus_id].kind not in kinds:
+            raise UsageError(f"corpus {corpus_id} holds {corpora[corpus_id].kind}, where {kinds[0]} is needed")
+    return Resources(files, corpora, {name: model_header(session, owner, name) for name in request.models()})
+
+
 def create_corpus(store: Store, session: Session, owner: str, name: str, kind: str, file_ids: Sequence[str]) -> Corpus:
     """With archives among its files, it waits for a cpu worker."""
-    files = find_all(session, File, owner, file_ids, hold=True)
+    files = find_all(session, File, owner, file_ids)
     ordered = [files[each] for each in dict.fromkeys(file_ids)]
     needs_unpacking = any(file.is_archive for file in ordered)
     status = Status.QUEUED if needs_unpacking else Status.SUCCEEDED
@@ -101,10 +74,11 @@ def create_corpus(store: Store, session: Session, owner: str, name: str, kind: s
 
 
 def fill_corpus(session: Session, corpus: Corpus, files: Sequence[File]) -> None:
-    taken: set[str] = set()
+    names = list(map(UniqueNames().take, (file.name for file in files)))
+    stems = longer_stems(names)
     entries = [
-        {"corpus_id": corpus.id, "position": position, "name": unused_name(file.name, taken), "file_id": file.id}
-        for position, file in enumerate(files)
+        {"corpus_id": corpus.id, "position": position, "name": name, "stem": stems.get(name), "file_id": file.id}
+        for position, (name, file) in enumerate(zip(names, files, strict=True))
     ]
-    session.execute(insert(Entry), entries)
+    session.execute(insert(Entry).execution_options(render_nulls=True), entries)
     corpus.file_count = len(entries)

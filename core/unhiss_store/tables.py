@@ -3,7 +3,7 @@
 import secrets
 import time
 from enum import StrEnum
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from sqlalchemy import (
     JSON,
@@ -17,12 +17,15 @@ from sqlalchemy import (
     String,
     Text,
     UniqueConstraint,
+    false,
+    true,
 )
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.sql.functions import FunctionElement
 
 ID_PATTERN = r"^[0-9a-f]{32}$"
+Pool = Literal["cpu", "gpu"]
 
 
 def new_id() -> str:
@@ -140,6 +143,7 @@ class Entry(Base):
     corpus_id: Mapped[str] = mapped_column(ForeignKey("corpora.id", ondelete="CASCADE"), primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
+    stem: Mapped[str | None]
     file_id: Mapped[str] = mapped_column(ForeignKey("files.id"), index=True)
 
 
@@ -167,7 +171,8 @@ class Job(Owned):
     is_long: Mapped[bool] = mapped_column(default=False)
     transient: Mapped[bool] = mapped_column(default=False)
     pool: Mapped[str | None]
-    prefers_gpu: Mapped[bool] = mapped_column(default=False)
+    trains_network: Mapped[bool] = mapped_column(default=False)
+    """Then it needs a worker with torch, and prefers one with a GPU."""
 
     # Kept in step with the items, so that a status call costs the same for any size of job.
     queued: Mapped[int] = mapped_column(default=0)
@@ -212,6 +217,8 @@ class Item(Base):
     id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
     name: Mapped[str]
+    stem: Mapped[str | None]
+    """For a result in another format, if the name's own stem is shared with another item."""
     file_id: Mapped[str | None] = mapped_column(String(32))
     reference_id: Mapped[str | None] = mapped_column(String(32))
     size: Mapped[int] = mapped_column(BigInteger, default=0)
@@ -253,5 +260,9 @@ class Worker(Base):
     pool: Mapped[str]
     slots: Mapped[int]
     cores: Mapped[int]
+    can_train_networks: Mapped[bool] = mapped_column(server_default=true())
+    trains_on_gpu: Mapped[bool] = mapped_column(server_default=false())
+    problem: Mapped[str | None]
+    """Why a worker of the gpu pool cannot use a GPU."""
     stopping: Mapped[bool] = mapped_column(default=False)
     expires_at: Mapped[float]

@@ -1,18 +1,18 @@
 import io
 import tarfile
 import zipfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.support.service import zip_of
 from unhiss import InputError
 from unhiss.base.settings import Limits
 from unhiss.batch import archives
-from unhiss.batch.archives import members, safe_name
-from unhiss.batch.sources import stems_for_conversion
+from unhiss.batch.archives import members
+from unhiss.batch.names import UniqueNames, longer_stems, safe_name
 
 
 def read_all(path, **limits):
@@ -25,11 +25,28 @@ def test_no_name_can_leave_its_folder(name):
     assert not {"\\", "\0", "\n"} & set(safe_name(name))
 
 
+@given(st.lists(st.sampled_from(["C:", "c:", "/", "\\", "..", ".", "?", "a"]), max_size=6).map("".join))
+@example("/C:/a")
+@example("C:a")
+def test_no_name_keeps_a_drive(name):
+    assert not PureWindowsPath(safe_name(name)).anchor
+    assert safe_name(safe_name(name)) == safe_name(name)
+
+
+@given(st.lists(st.sampled_from(["a.wav", "A.wav", "a (2).wav", "a (3).wav", "a (2) (2).wav", "b/a.wav", "a"])))
+def test_unique_names_differ_and_change_only_when_taken(wanted):
+    given = list(map(UniqueNames().take, wanted))
+    assert len({name.casefold() for name in given}) == len(wanted)
+    for number, name in enumerate(wanted):
+        assert (given[number] == name) == (name.casefold() not in map(str.casefold, given[:number]))
+
+
 @given(st.lists(st.text("aA._", min_size=1, max_size=3).map("x{}".format), unique=True), st.data())
 def test_no_conversion_meets_another_output(stems, data):
-    suffixes = st.sets(st.sampled_from([".wma", ".flac", ".wma.flac", ".WMA"]), min_size=1)
+    suffixes = st.sets(st.sampled_from([".wma", ".flac", ".wma.flac", ".WMA", ".txt"]), min_size=1)
     names = sorted({stem + suffix for stem in stems for suffix in data.draw(suffixes)})
-    converted = [f"{stem}.flac" for stem in stems_for_conversion(names)]
+    longer = longer_stems(names)
+    converted = [f"{longer.get(name, PurePosixPath(name).stem)}.flac" for name in names]
     outputs = [
         name if PurePosixPath(name).suffix == ".flac" else new for name, new in zip(names, converted, strict=True)
     ]

@@ -9,6 +9,7 @@ from tests.command.test_command import SHORT, WIENER, make, run, tree
 from tests.support import signals
 from tests.support.models import model_of
 from tests.support.processes import UNHISS, clean_environment, wait_for
+from tests.support.service import zip_of
 from tests.support.signals import EXAMPLES, ffmpeg
 from unhiss_cli.client import ApiError, Client
 
@@ -51,6 +52,34 @@ def test_an_interrupted_run_sends_and_cleans_nothing_twice(embedded, api):
 
     make({"out/0.wav": b"somebody's edit"})
     assert "exists already" in run(*arguments, status=1, UNHISS_API_KEY=api.key).stderr
+
+
+@pytest.mark.parametrize("options", [{}, pytest.param({"format": "flac"}, marks=pytest.mark.slow)])
+def test_the_command_and_the_service_name_the_results_of_a_zip_alike(api, options):
+    make({"short.wav": SHORT})
+    ffmpeg("-i", "short.wav", "short.wma", "short.flac")
+    wma, flac = Path("short.wma"), Path("short.flac")
+    files = {"a.wma": wma, "a.flac": flac, "a.wav": SHORT, "A.wav": SHORT, "b.wma": wma, "b.txt": b"words"}
+    make({"in.zip": zip_of(files | {"C:/x/c.wav": SHORT, "/D:/d.wav": SHORT, "e.wma": wma, "e.lab": b"words"})})
+    run("enhance", "in.zip", "-o", "out", *WIENER, *(f"--{name}={value}" for name, value in options.items()))
+    assert {"a.flac", "a.wma.flac", "b.flac", f"d.{options.get('format', 'wav')}"} < tree("out")
+    upload = api.upload(Path("in.zip"))
+    for source in ({"inputs": [{"file": upload}]}, {"corpus": api.corpus("recordings", upload)}):
+        job = api.finish(api.submit(type="enhance", model="wiener", **source, **options))
+        assert api.archive(job["id"]).keys() == tree("out")
+
+
+def test_a_result_that_was_deleted_on_the_server_is_made_again(embedded, api):
+    make({f"in/{name}.wav": SHORT for name in "abc"})
+    arguments = ["enhance", "in", "-o", "out", "--noise-output", "noise", *WIENER, "--server", embedded.url]
+    run(*arguments, UNHISS_API_KEY=api.key)
+    first, second, _ = api.items(api.everything("/v1/jobs")[0]["id"])
+    for file, path in ((first["output"], "out/a.wav"), (second["noise"], "noise/b.wav")):
+        api.call("DELETE", f"/v1/files/{file}", 204)
+        Path(path).unlink()
+    run(*arguments, UNHISS_API_KEY=api.key)
+    assert tree("out") == tree("noise") == tree("in")
+    assert [job["counts"]["total"] for job in api.everything("/v1/jobs")] == [2, 3]
 
 
 def test_the_command_loads_no_torch_and_names_a_wrong_key(embedded, api):

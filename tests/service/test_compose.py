@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -31,6 +32,12 @@ def services():
 def test_there_is_no_default_password():
     for name, value in PASSWORDS.items():
         assert "set it in .env" in compose_config(**{name: value}).stderr
+
+
+def test_the_images_have_every_extra_that_the_api_offers():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    installed = re.findall(r"pip install '/source\[(.*)\]'", (ROOT / "Dockerfile").read_text("utf-8"))
+    assert [set(each.split(",")) for each in installed] == [extras.keys() - {"dev"}] * 2
 
 
 def test_only_the_api_is_published_and_only_on_loopback(services):
@@ -64,10 +71,11 @@ def test_its_commands_make_a_working_service(services, postgres, tmp_path):
 
         assert run("migrate", services["migrate"]["command"]).returncode == 0
         for name in ("api", "worker-cpu", "worker-gpu"):
-            health_check = services[name]["healthcheck"]["test"][1:]
-            assert name == "worker-gpu" or run(name, health_check).returncode != 0
-            stack.callback(Process(map(here, services[name]["command"]), tmp_path / name, env=setting(name)).kill)
-            wait_for(lambda name=name, check=health_check: run(name, check).returncode == 0, what=name)
+            health_check, healthy = services[name]["healthcheck"]["test"][1:], name != "worker-gpu"
+            assert (run(name, health_check).returncode == 0) != healthy
+            environment = setting(name) | {"CUDA_VISIBLE_DEVICES": ""}
+            stack.callback(Process(map(here, services[name]["command"]), tmp_path / name, env=environment).kill)
+            wait_for(lambda n=name, check=health_check, ok=healthy: (run(n, check).returncode == 0) == ok, what=name)
 
         api = Caller(f"http://127.0.0.1:{port}", run("api", ["unhiss", "keys", "create", "me"]).stdout.strip())
         for pool in ("cpu", "gpu"):

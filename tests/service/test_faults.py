@@ -4,9 +4,7 @@ import io
 import os
 import shutil
 import signal
-import subprocess
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,8 +16,8 @@ from sqlalchemy import select
 
 from tests.support import signals
 from tests.support.models import QUICK
-from tests.support.processes import Redis, descendants, wait_for
-from tests.support.service import Service, zip_of
+from tests.support.processes import Redis, descendants, is_listening, is_running, on_start, small_disk, wait_for
+from tests.support.service import Service, begin_upload, zip_of
 from tests.support.signals import EXAMPLES, wav_bytes
 from unhiss_store.dispatch import Dispatcher
 from unhiss_store.tables import File, Job, Lease
@@ -33,13 +31,19 @@ CRASH_BYTES, HANG_BYTES = 20_044, 20_046
 POISON = f"""
 import ctypes, os, sys
 def hook(event, arguments):
-    if event == "open" and "unhiss_worker" in " ".join(sys.orig_argv) and "/blobs/" in str(arguments[0]):
+    if event == "open" and "unhiss_worker" in sys.argv[0] and "/blobs/" in str(arguments[0]):
         size = os.path.exists(arguments[0]) and os.path.getsize(arguments[0])
         if size == {CRASH_BYTES}:
             os.kill(os.getpid(), 9)
         if size == {HANG_BYTES}:
             ctypes.PyDLL(None).sleep(600)
 sys.addaudithook(hook)
+"""
+LIKE_MACOS = """
+import sys
+if "unhiss_worker.celery_worker" in sys.orig_argv:
+    import billiard
+    billiard.set_start_method("spawn")
 """
 both = pytest.mark.parametrize("kind", ["embedded", "scaled"])
 
@@ -121,6 +125,27 @@ def test_kill_of_a_supervisor_alone_leaves_no_child_behind(start, kind):
     assert_whole(rig, job_id)
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_killed_service_frees_its_port_at_once_and_its_scratch_files_at_the_next_start(tmp_path, workers):
+    def scratch_files():
+        return {path for path in (tmp_path / "data" / "scratch").rglob("*") if path.is_file()}
+
+    with (
+        Service(tmp_path, workers=workers) as service,
+        service.new_owner() as api,
+        begin_upload(api, 9 * 2**20) as upload,
+    ):
+        upload.sendall(bytes(3 * 2**20))
+        wait_for(lambda: any(path.stat().st_size for path in scratch_files()))
+        children = descendants(service.server.popen.pid)
+        service.server.popen.kill()
+        # The open upload would hold up a gentle stop for 15 s.
+        wait_for(lambda: not any(map(is_running, children)), 10, "the children to end")
+        assert not is_listening(service.port)
+        service.server.start()
+        wait_for(lambda: not scratch_files(), 30, "the scratch files to go")
+
+
 def test_kill_of_the_api(start):
     rig = start("scaled")
     job_id = under_way(rig)
@@ -194,6 +219,24 @@ def test_postgresql_restarted(start):
     assert_whole(rig, job_id)
 
 
+def test_readiness_has_a_deadline_when_a_server_freezes(start):
+    rig = start("scaled")
+    assert all(rig.api.call("GET", "/readyz")["checks"].values())
+    for name, server in {"database": rig.postgres, "broker": rig.redis}.items():
+        server.signal_all(signal.SIGSTOP)
+        try:
+            for _ in range(2):
+                assert not rig.api.call("GET", "/readyz", 503, timeout=20)["checks"][name]
+        finally:
+            server.signal_all(signal.SIGCONT)
+        wait_for(lambda: rig.api.get("/readyz").is_success)
+
+
+def test_celery_works_where_processes_are_spawned(start, tmp_path):
+    rig = start("scaled", **on_start(tmp_path, LIKE_MACOS))
+    assert_whole(rig, submit(rig, 3), 3)
+
+
 def test_duplicate_messages(start):
     rig = start("scaled", UNHISS_LEASE_SECONDS="60")
     rig.service.add_worker()
@@ -205,9 +248,7 @@ def test_duplicate_messages(start):
 
 @both
 def test_a_file_that_kills_or_hangs_its_worker_fails_alone(start, kind, tmp_path):
-    (tmp_path / "poison").mkdir()
-    (tmp_path / "poison" / "sitecustomize.py").write_text(POISON)
-    rig = start(kind, PYTHONPATH=str(tmp_path / "poison"), UNHISS_STALL_SECONDS="5", UNHISS_MAX_ATTEMPTS="2")
+    rig = start(kind, **on_start(tmp_path, POISON), UNHISS_STALL_SECONDS="5", UNHISS_MAX_ATTEMPTS="2")
     files = {f"{number:02}.wav": wav_bytes(signals.hiss(4_000)) for number in range(12)}
     files |= {"02.wav": wav_bytes(signals.hiss(10_000)), "09.wav": wav_bytes(signals.hiss(10_001))}
     job = rig.api.finish(rig.api.enhance(rig.api.upload(zip_of(files), "all.zip"), model="wiener"))
@@ -218,11 +259,7 @@ def test_a_file_that_kills_or_hangs_its_worker_fails_alone(start, kind, tmp_path
 
 @both
 def test_a_full_disk(start, kind, tmp_path):
-    disk = tmp_path / "data"
-    disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", disk], capture_output=True).returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("mounting a small disk needs root")
-    try:
+    with small_disk(tmp_path / "data", 40) as disk:
         rig = start(kind)
         archive = rig.api.upload(zip_of({f"{number}.wav": RECORDING for number in range(12)}), "all.zip")
         corpus = rig.api.corpus("recordings", archive)
@@ -240,8 +277,44 @@ def test_a_full_disk(start, kind, tmp_path):
             rig.api.call("POST", f"/v1/jobs/{job_id}/retry", 202)
         assert rig.api.finish(job_id)["counts"]["succeeded"] == 12
         assert {len(output) for output in rig.api.archive(job_id).values()} == {len(RECORDING)}
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_on_a_disk_with_no_byte_left_deleting_works_and_then_work_goes_on(start, tmp_path):
+    def fill():
+        with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
+            while True:
+                filler.write(bytes(4096))
+
+    with small_disk(tmp_path / "data", 80) as disk:
+        rig = start("embedded")
+        api = rig.api
+        large, small = api.upload(bytes(30_000_000), "large"), [api.upload(b"x", "small") for _ in range(3)]
+        waiting = api.enhance(small[0], pool="gpu")
+        rig.service.server.stop()
+        rig.service.database.engine.dispose()  # The last connection takes SQLite's log, and its spare room, with it.
+        fill()
+        rig.service.server.start()
+        for method, path, status in [
+            ("POST", f"/v1/jobs/{waiting}/cancel", 200),
+            ("DELETE", f"/v1/jobs/{waiting}", 204),
+            *(("DELETE", f"/v1/files/{file}", 204) for file in small),
+        ]:
+            fill()
+            assert "disk is full" in api.call("POST", "/v1/files?name=a", 507, content=RECORDING)["detail"]
+            api.call(method, path, status)
+        fill()
+        api.call("DELETE", f"/v1/files/{large}", 204)
+        assert_whole(rig, submit(rig, 3), 3)
+
+
+def test_a_job_that_fills_the_disk_itself_ends_and_can_be_deleted(start, tmp_path):
+    with small_disk(tmp_path / "data", 16):
+        rig = start("embedded")
+        file = rig.api.upload(wav_bytes(signals.hiss(30_000)), "a.wav")
+        job = rig.api.finish(rig.api.enhance(*[file] * 400, model="wiener"), 60)
+        assert job["status"] == "partial" and "the disk is full" in job["error"]
+        rig.api.call("DELETE", f"/v1/jobs/{job['id']}", 204)
+        assert_whole(rig, submit(rig, 3), 3)
 
 
 @both
@@ -267,9 +340,3 @@ def test_training_whose_worker_dies_resumes_from_its_checkpoint(start, kind):
     ]
     np.testing.assert_equal(*weights)
     wait_for(lambda: rig.service.blobs() == {*column(rig, File.id), whole["model"], resumed["model"]})
-
-
-def is_running(pid):
-    with suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    return False

@@ -1,10 +1,9 @@
-"""Webhooks, limits, retention, orphans and backups."""
+"""Webhooks, limits, retention and orphans."""
 
 import base64
 import hmac
 import json
 import socket
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -13,8 +12,8 @@ import pytest
 from sqlalchemy import update
 
 from tests.support import signals
-from tests.support.processes import UNHISS, clean_environment, wait_for
-from tests.support.service import Caller, Service, zip_of
+from tests.support.processes import wait_for
+from tests.support.service import Service, zip_of
 from unhiss.base.errors import UsageError
 from unhiss_store.addresses import is_public, refuse_plainly_private
 from unhiss_store.settings import ServiceSettings
@@ -136,23 +135,3 @@ def test_retention_is_off_by_default_and_orphans_are_collected(service, api):
     assert {kept, in_corpus, output, orphan} - service.blobs() == {orphan}
     tidy(retention_days=30)
     assert {kept, in_corpus, output} & service.blobs() == {in_corpus}
-
-
-@pytest.mark.slow
-def test_a_backup_restores_to_another_kind_of_database_and_back(service, api, postgres, tmp_path):
-    def everything(caller):
-        return caller.items(done), caller.archive(done), caller.everything("/v1/corpora"), caller.job(done)
-
-    file = api.upload(SHORT, "é.wav")
-    done = api.finish(api.submit(type="enhance", corpus=api.corpus("recordings", file), **WIENER))["id"]
-    expected, source = everything(api), service
-    for number, variables in enumerate([{"UNHISS_DATABASE_URL": postgres.new_database()}, {}]):
-        source.run("backup", tmp_path / "backup")
-        (folder := tmp_path / str(number)).mkdir()
-        environment = clean_environment(UNHISS_DATA_DIR=str(folder / "data"), **variables)
-        restore = [*UNHISS, "restore", tmp_path / "backup"]
-        subprocess.run(restore, env=environment, check=True)
-        assert "not empty" in subprocess.run(restore, env=environment, capture_output=True, text=True).stderr
-        with Service(folder, workers=1, **variables) as source, Caller(source.url, api.key) as caller:
-            assert everything(caller) == expected
-            assert caller.finish(caller.enhance(file, **WIENER))["status"] == "succeeded"

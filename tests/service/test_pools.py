@@ -8,14 +8,23 @@ from pathlib import Path
 import pytest
 import soundfile
 
+import unhiss
 from tests.support import signals
 from tests.support.models import QUICK
-from tests.support.processes import Minio, Redis, wait_for
-from tests.support.service import Service, zip_of
+from tests.support.processes import Minio, Redis, on_start, wait_for
+from tests.support.service import Caller, Service, zip_of
 from tests.support.signals import EXAMPLES, wav_bytes
 
 pytestmark = pytest.mark.slow
 SHORT = wav_bytes(signals.noisy(seconds=1))
+# Routing can then be tested with no GPU: the work itself falls back on the processor.
+PASSING_GPU_CHECK = """
+import sys
+if "unhiss_worker.gpu_check" in sys.orig_argv:
+    from unhiss.methods import devices as cleaning
+    from unhiss.training import devices as training
+    cleaning.gpu_problem = training.gpu_problem = lambda: None
+"""
 
 
 @pytest.fixture(scope="module")
@@ -50,29 +59,63 @@ def test_blobs_live_in_s3(service, api):
     assert item["output"] not in objects()
 
 
-def test_neural_training_goes_to_a_gpu_worker_only_while_one_is_alive(service, api):
-    def who_did(request):
-        job_id = api.finish(api.submit(**request))["id"]
-        assert api.job(job_id)["status"] == "succeeded"
-        return wait_for(lambda: [each for each in service.workers if job_id in each.log.read_text()])
+def who_did(service, api, request):
+    job_id = api.finish(api.submit(**request))["id"]
+    assert api.job(job_id)["status"] == "succeeded"
+    return wait_for(lambda: [each for each in service.workers if job_id in each.log.read_text()])
 
-    (cpu,), request = service.workers, training(api)
-    assert who_did(request) == [cpu]
-    uploads = [api.upload(wav_bytes(signals.noisy(seconds=1 + number / 10)), f"{number}.wav") for number in range(12)]
+
+def test_neural_training_goes_to_a_gpu_worker_only_while_one_is_alive(service, api, tmp_path):
+    cpu, request = service.workers[0], training(api)
+    gpu = service.add_worker("gpu", **on_start(tmp_path, PASSING_GPU_CHECK))
+    wait_for(lambda: [worker["pool"] for worker in api.everything("/v1/workers")] == ["cpu", "gpu"])
+    service.run("check-worker")
+    assert who_did(service, api, request) == [gpu]
+    for other in ({"pool": "cpu"}, {"method": "nmf", "settings": QUICK["nmf"]}):
+        assert who_did(service, api, request | other) == [cpu]
+    gpu.stop()
+    assert who_did(service, api, request) == [cpu]
+
+
+def test_a_gpu_worker_with_no_gpu_is_unhealthy_and_does_only_what_names_its_pool(service, api):
+    # Each is unlike the others, so a result that went to the wrong file, or was not cleaned, would show.
+    inputs = {f"{n}.wav": signals.noisy(seconds=2)[800 * n :][:16_000] * (1 - n / 20) for n in range(12)}
+    uploads = [api.upload(wav_bytes(samples, subtype="FLOAT"), name) for name, samples in inputs.items()]
     waiting = api.enhance(*uploads, pool="gpu")
     assert api.job(waiting)["waiting_for"] == "a gpu worker; none is running"
 
-    gpu = service.add_worker("gpu")
-    assert api.finish(waiting)["status"] == "succeeded"
-    on_gpu, on_cpu = api.archive(waiting), api.archive(api.finish(api.enhance(*uploads))["id"])
-    assert all(
-        signals.snr(*(soundfile.read(io.BytesIO(each[name]))[0] for each in (on_cpu, on_gpu))) > 30 for name in on_cpu
-    )
-    assert sorted(worker["pool"] for worker in api.everything("/v1/workers")) == ["cpu", "gpu"]
-    assert who_did(request) == [gpu]
-    assert who_did(request | {"pool": "cpu"}) == who_did(request | {"method": "nmf", "settings": {}}) == [cpu]
-    gpu.stop()
-    assert who_did(request) == [cpu]
+    gpu = service.add_worker("gpu", CUDA_VISIBLE_DEVICES="")
+    try:
+        assert api.finish(waiting)["status"] == "succeeded"
+        for name, output in api.archive(waiting).items():
+            cleaned = soundfile.read(io.BytesIO(output))[0]
+            assert signals.snr(unhiss.enhance_array(inputs.pop(name), 16_000, device="cpu"), cleaned) > 80
+        assert not inputs
+        assert "cannot clean on a GPU" in api.everything("/v1/workers")[-1]["problem"]
+        assert 'unhiss_workers{pool="gpu"} 0' in api.get("/metrics").text
+        with pytest.raises(AssertionError, match="cannot clean on a GPU"):
+            service.run("check-worker")
+        assert who_did(service, api, training(api)) == service.workers[:1]
+    finally:
+        gpu.stop()
+
+
+def test_a_job_that_needs_torch_waits_for_a_worker_that_has_it(tmp_path):
+    without_torch = on_start(tmp_path, "import sys; sys.modules['torch'] = None")
+    with Service(tmp_path, workers=1, **without_torch) as base, base.new_owner() as api:
+        request = training(api)
+        recipe = {"speech": {"corpus": request["speech"]}, "noises": {"fan": request["noise"]}}
+        waiting = [
+            api.submit(**request),
+            api.submit(type="experiment", systems=[{"name": "a", "method": "dnn"}], **recipe),
+        ]
+        assert api.finish(api.submit(**request | {"method": "nmf", "settings": QUICK["nmf"]}))["error"] is None
+        assert api.finish(api.enhance(api.upload(SHORT, "a.wav")))["error"] is None
+        assert all("unhiss[train]" in api.job(job_id)["waiting_for"] for job_id in waiting)
+        api.call("POST", f"/v1/jobs/{waiting[1]}/cancel")
+        base.server.stop()
+    with Service(tmp_path, workers=1) as full, Caller(full.url, api.key) as api:
+        assert api.finish(waiting[0])["status"] == "succeeded"
 
 
 def test_a_small_job_passes_a_huge_one_and_training_and_both_can_be_canceled(api):

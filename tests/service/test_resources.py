@@ -1,12 +1,15 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from sqlalchemy import insert, select, update
 
 from tests.support import signals
 from tests.support.models import model_of
 from tests.support.processes import wait_for
-from tests.support.service import Caller, zip_of
+from tests.support.service import Caller, Service, zip_of
+from unhiss_store.tables import File, Item, Job, new_id
 
 SHORT = signals.wav_bytes(signals.noisy(seconds=0.5))
 
@@ -116,3 +119,66 @@ def test_probes_and_metrics_tell_the_state(service, api):
     assert re.search(r'unhiss_items{status="succeeded"} [1-9]', metrics)
     job_id = api.everything("/v1/jobs")[0]["id"]
     wait_for(lambda: f'"job": "{job_id}", "ms"' in service.logs(), what="the worker's log line")
+
+
+def test_a_job_whose_corpus_was_deleted_cannot_be_retried(tmp_path):
+    with Service(tmp_path, workers=0) as service, service.new_owner() as api:
+        corpus = api.corpus("recordings", api.upload(zip_of({"a.wav": SHORT}), "a.zip"))
+        job_id = api.submit(type="enhance", corpus=corpus)
+        with service.database.read() as session:
+            unpacking = session.scalar(select(Job.id).where(Job.type == "unpack"))
+        for each in (job_id, unpacking):
+            api.call("POST", f"/v1/jobs/{each}/cancel")
+        api.call("DELETE", f"/v1/corpora/{corpus}", 204)
+        assert "has been deleted" in api.call("POST", f"/v1/jobs/{job_id}/retry", 409)["detail"]
+        assert api.job(job_id)["status"] == "canceled"
+
+
+def test_delete_cancel_and_retry_at_once_each_get_a_proper_answer(api):
+    file = api.upload(SHORT, "a.wav")
+    with ThreadPoolExecutor(6) as pool:
+        for _ in range(8):
+            path = f"/v1/jobs/{api.enhance(file, pool='gpu')}"
+            api.call("POST", f"{path}/cancel")
+            calls = [("DELETE", path), ("POST", f"{path}/retry"), ("POST", f"{path}/cancel")] * 2
+            statuses = [reply.status_code for reply in pool.map(lambda call: api.request(*call), calls)]
+            assert set(statuses) <= {200, 202, 204, 404, 409}
+            assert statuses.count(204) == (api.get(path).status_code == 404)
+
+
+@pytest.mark.parametrize("export", ["archive", "metrics.csv"])
+def test_an_export_whose_job_is_deleted_meanwhile_breaks_off(embedded, export):
+    """Each is larger than the sockets can hold. No file goes missing, so only the rows can tell."""
+    api = embedded.new_owner()
+    job_id = api.finish(api.enhance(api.upload(SHORT, "a.wav"), model="wiener"))["id"]
+    first, last = api.upload(bytes(19_000_000), "first.wav"), api.upload(b"x", "last.wav")
+    outputs = [first, *[None] * 3_000, last]
+    with embedded.database.write() as session:
+        rows = [{"job_id": job_id, "name": "x" * 5_000, "status": "failed", "output_id": each} for each in outputs]
+        session.execute(insert(Item), rows)
+    with api.stream("GET", f"/v1/jobs/{job_id}/{export}") as response:
+        parts = response.iter_raw()
+        next(parts)
+        api.call("DELETE", f"/v1/jobs/{job_id}", 204)
+        with pytest.raises(httpx.RemoteProtocolError):
+            list(parts)
+
+
+@pytest.mark.slow
+def test_ten_thousand_files_of_one_name_make_a_corpus_and_an_archive(tmp_path):
+    """Were it quadratic, each would take minutes."""
+    with Service(tmp_path, workers=0) as service, service.new_owner() as api:
+        ids, owner = [new_id() for _ in range(10_000)], api.call("GET", "/v1/account")["owner"]
+        for file_id in ids:
+            (folder := tmp_path / "data" / "blobs" / "v1" / file_id[-2:]).mkdir(exist_ok=True)
+            (folder / file_id).write_bytes(b"x")
+        with service.database.write() as session:
+            session.execute(
+                insert(File), [{"id": i, "owner": owner, "name": "a.wav", "size": 1, "sha256": ""} for i in ids]
+            )
+        api.timeout = 30
+        api.corpus("recordings", *ids)
+        job_id = api.enhance(*ids)
+        with service.database.write() as session:
+            session.execute(update(Item).values(output_id=Item.file_id))
+        assert api.archive(job_id).keys() == {"a.wav", *(f"a ({number}).wav" for number in range(2, 10_001))}

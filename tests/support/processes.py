@@ -4,11 +4,13 @@ import os
 import shutil
 import signal
 import socket
+import socketserver
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -55,6 +57,37 @@ def descendants(pid):
         ]
         return [each for child in children for each in (child, *descendants(child))]
     return []
+
+
+def state_of(pid):
+    """R, S, T for stopped, Z for ended, and so on."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+    return "Z"
+
+
+def is_running(pid):
+    return state_of(pid) != "Z"
+
+
+def on_start(folder, code):
+    """The variables under which every Python process runs `code` first."""
+    (folder := folder / "on-start").mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(code)
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
+@contextmanager
+def small_disk(path, megabytes):
+    path.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", path], capture_output=True
+    ).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("mounting a small disk needs root")
+    try:
+        yield path
+    finally:
+        subprocess.run(["umount", "--lazy", path], check=True)
 
 
 class Process:
@@ -130,6 +163,51 @@ class Postgres(Process):
     def remove(self):
         self.stop()
         shutil.rmtree(self.data)
+
+
+class PgBouncer(Process):
+    """In transaction mode, before one database of `postgres`."""
+
+    def __init__(self, folder, postgres):
+        port, name = free_port(), postgres.new_database().rpartition("/")[2]
+        self.url = f"postgresql://unhiss@127.0.0.1:{port}/{name}"
+        settings = f"listen_addr=127.0.0.1\nlisten_port={port}\nunix_socket_dir=\nauth_type=any\npool_mode=transaction"
+        target = f"host=127.0.0.1 port={postgres.port} user=unhiss"
+        (folder / "pgbouncer.ini").write_text(f"[databases]\n{name}={target}\n[pgbouncer]\n{settings}\n")
+        user = ["--user", "nobody"] if os.geteuid() == 0 else []
+        command = [program("pgbouncer", "/usr/sbin"), *user, folder / "pgbouncer.ini"]
+        super().__init__(command, folder / "pgbouncer.log", port)
+
+
+class SlowLink(socketserver.ThreadingTCPServer):
+    """Passes connections on to a port on loopback. All of them share the rate."""
+
+    daemon_threads = True
+
+    def __init__(self, port, bytes_a_second):
+        lock = threading.Lock()
+
+        def pump(source, sink):
+            with suppress(OSError):
+                while data := source.recv(2**14):
+                    with lock:
+                        time.sleep(len(data) / bytes_a_second)
+                    sink.sendall(data)
+                sink.shutdown(socket.SHUT_WR)
+
+        class Handler(socketserver.BaseRequestHandler):
+            def handle(self):
+                with socket.create_connection(("127.0.0.1", port)) as target:
+                    threading.Thread(target=pump, args=(self.request, target), daemon=True).start()
+                    pump(target, self.request)
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
 
 class Minio(Process):

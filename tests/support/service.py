@@ -1,6 +1,7 @@
 """A running service, and a caller of its API."""
 
 import io
+import socket
 import subprocess
 import zipfile
 from functools import cached_property
@@ -104,6 +105,25 @@ class Caller(httpx.Client):
     def archive(self, job_id):
         with zipfile.ZipFile(io.BytesIO(self.get(f"/v1/jobs/{job_id}/archive").content)) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
+
+
+def connect(api, text=""):
+    """A connection of its own, on which `text` has been sent."""
+    connection = socket.create_connection(("127.0.0.1", api.base_url.port), timeout=60)
+    connection.sendall(text.encode())
+    return connection
+
+
+def request_head(line, key, *headers):
+    return "\r\n".join([f"{line} HTTP/1.1", "Host: x", f"Authorization: Bearer {key}", *headers, "", ""])
+
+
+def begin_upload(api, size, key=None):
+    return connect(api, request_head("POST /v1/files?name=a", key or api.key, f"Content-Length: {size}"))
+
+
+def status_on(connection):
+    return int(connection.makefile("rb").readline().split()[1])
 
 
 def zip_of(files):

@@ -1,6 +1,7 @@
 """The state of a long job, kept among the blobs so that any worker can carry on."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import update
@@ -11,9 +12,10 @@ from unhiss_worker.context import Context, StoppedError
 
 
 def restore_checkpoint(context: Context) -> Path:
+    """The file is there only if the job has a checkpoint. One that was lost costs time, and not the job."""
     path = context.scratch / "checkpoint"
-    if context.job.checkpoint_id:
-        with context.fetch(context.job.checkpoint_id) as stored:
+    if blob_id := context.job.checkpoint_id:
+        with suppress(FileNotFoundError), context.store.blobs.local(blob_id, context.scratch, context.tick) as stored:
             shutil.copyfile(stored, path)
     return path
 
@@ -21,7 +23,7 @@ def restore_checkpoint(context: Context) -> Path:
 def store_checkpoint(context: Context, path: Path) -> None:
     """Make `path` the job's checkpoint in place of the last one."""
     store, new = context.store, new_id()
-    store.blobs.put(new, Path(shutil.copyfile(path, context.scratch / new)))
+    store.blobs.put(new, Path(shutil.copyfile(path, context.scratch / new)), context.tick)
     with store.db.write() as session:
         job = leases.held_job(session, context.job.id, context.claim.lease_id)
         unused: str | None = new

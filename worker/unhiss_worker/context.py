@@ -40,7 +40,7 @@ class Context:
         self.store, self.claim, self.job, self.device, self.scratch = store, claim, claim.job, device, scratch
         self.threads = claim.threads
         self.unrecorded = 0
-        """Items that are finished but not yet handed in."""
+        """Items that are finished but not yet recorded."""
         self.unrecorded_blobs: list[str] = []
         self.superseded_blobs: list[str] = []
         """To be removed once the outcomes are recorded."""
@@ -63,6 +63,10 @@ class Context:
             # This timer needs no GIL, so it also ends a process that is stuck in a decoder.
             faulthandler.dump_traceback_later(self.store.settings.stall_seconds, exit=True, file=2)
             self._watchdog_set_at = time.monotonic()
+
+    def tick(self) -> None:
+        """Progress that has no fraction of its own, as of a transfer."""
+        self.progress(self._fraction)
 
     @contextmanager
     def heartbeat(self) -> Iterator[None]:
@@ -88,14 +92,14 @@ class Context:
     def fetch(self, blob_id: str | None) -> Iterator[Path]:
         with ExitStack() as stack:
             try:
-                path = stack.enter_context(self.store.blobs.local(blob_id or ""))
+                path = stack.enter_context(self.store.blobs.local(blob_id or "", self.scratch, self.tick))
             except FileNotFoundError:
                 raise InputError("the file has been deleted") from None
             yield path
 
     def keep(self, path: Path, name: str, parent_id: str | None = None) -> File:
         """Store a result. Its row goes into the outcome."""
-        file = put_file(self.store, path, self.job.owner, name, parent_id or self.job.id)
+        file = put_file(self.store, path, self.job.owner, name, parent_id or self.job.id, self.tick)
         self.unrecorded_blobs.append(file.id)
         return file
 

@@ -1,6 +1,5 @@
 """Working through claims. Celery's task and the embedded runner both come here."""
 
-import errno
 import logging
 import time
 from collections.abc import Callable
@@ -10,11 +9,12 @@ from typing import Any
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from unhiss.audio.blocks import map_on_threads
-from unhiss.base.errors import UnhissError
+from unhiss.base.errors import UnhissError, as_usage_error
 from unhiss.base.settings import Device
 from unhiss_store import leases
+from unhiss_store.errors import is_disk_full
+from unhiss_store.job_types import read_stored
 from unhiss_store.leases import Claim, Outcome
-from unhiss_store.requests import AnyRequest, read_stored
 from unhiss_store.store import Store
 from unhiss_store.tables import Item, Status
 from unhiss_worker.context import Context, StoppedError
@@ -32,7 +32,7 @@ HANDLERS: dict[str, Callable[[Context, Item, Any], Outcome]] = {
     "experiment": run_experiment,
     "unpack": unpack_corpus,
 }
-_HAND_IN_SECONDS = 2.0
+_RECORD_SECONDS = 2.0
 _FILES_AT_ONCE_ON_A_GPU = 16
 
 
@@ -48,25 +48,24 @@ def work_until_idle(store: Store, worker_id: str, device: Device, on_claim: Call
 
 
 def _work_through(store: Store, claim: Claim, device: Device) -> None:
-    request, started = read_stored(claim.job.request), time.monotonic()
+    started = time.monotonic()
     # Files that are under way together share the GPU's batches.
     at_once = min(len(claim.items), _FILES_AT_ONCE_ON_A_GPU) if claim.pool == "gpu" else 1
     with store.scratch() as scratch:
         context = Context(store, claim, device, scratch)
         with context.heartbeat():
             outcomes: list[Outcome] = []
-            handed_in_at = started
+            recorded_at = started
             with suppress(StoppedError):
-                for outcome in map_on_threads(lambda item: _attempt(context, item, request), claim.items, at_once):
+                for outcome in map_on_threads(lambda item: _attempt(context, item), claim.items, at_once):
                     outcomes.append(outcome)
-                    overdue = time.monotonic() - handed_in_at > _HAND_IN_SECONDS
+                    overdue = time.monotonic() - recorded_at > _RECORD_SECONDS
                     if overdue and at_once == 1 and outcome.item is not claim.items[-1]:
-                        _hand_in(context, outcomes, last=False)
-                        outcomes, handed_in_at = [], time.monotonic()
+                        _record(context, outcomes, last=False)
+                        outcomes, recorded_at = [], time.monotonic()
                     context.unrecorded = len(outcomes)
-            _hand_in(context, outcomes, last=True)
-    if claim.job.type == "unpack":
-        release_waiting(store)
+            _record(context, outcomes, last=True)
+    release_waiting(store)  # They may have been waiting for this.
     elapsed_ms = round(1000 * (time.monotonic() - started))
     log.info(
         "did a turn of %s work",
@@ -75,10 +74,12 @@ def _work_through(store: Store, claim: Claim, device: Device) -> None:
     )
 
 
-def _attempt(context: Context, item: Item, request: AnyRequest) -> Outcome:
+def _attempt(context: Context, item: Item) -> Outcome:
     context.progress(0)
     try:
-        return HANDLERS[request.type](context, item, request)
+        with as_usage_error():  # An earlier version may have accepted what this one does not.
+            request = read_stored(context.job.request)
+        return HANDLERS[context.job.type](context, item, request)
     except (StoppedError, OperationalError):
         raise
     except UnhissError as error:
@@ -86,21 +87,33 @@ def _attempt(context: Context, item: Item, request: AnyRequest) -> Outcome:
     except MemoryError:
         message = f"{item.name}: the worker ran out of memory"
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        message = (
-            f"{item.name}: {'the disk is full' if full else f'storage failed ({error.strerror or error})'}; retry later"
-        )
+        cause = "the disk is full" if is_disk_full(error) else f"storage failed ({error.strerror or error})"
+        message = f"{item.name}: {cause}; retry later"
     except Exception as error:  # A bug that one file meets must not cost the others their turn.
         log.exception("unexpected error", extra={"job": context.job.id})
         message = f"{item.name}: internal error ({type(error).__name__}); see the worker's log"
     return Outcome(item, Status.FAILED, {"error": message.replace("\0", "")})
 
 
-def _hand_in(context: Context, outcomes: list[Outcome], *, last: bool) -> None:
-    accepted = leases.hand_in(context.store, context.claim, outcomes, last=last)
+def _record(context: Context, outcomes: list[Outcome], *, last: bool) -> None:
+    accepted = _record_when_there_is_room(context, outcomes, last=last)
     kept = {row.id for outcome in outcomes for row in outcome.rows} if accepted else set()
     unused = [blob_id for blob_id in context.unrecorded_blobs if blob_id not in kept]
     context.store.blobs.delete(unused + context.superseded_blobs)
     context.unrecorded_blobs, context.superseded_blobs = [], []
     if not accepted:
         context.threads = 0
+
+
+def _record_when_there_is_room(context: Context, outcomes: list[Outcome], *, last: bool) -> bool:
+    """To give up would cost the items an attempt each time, and leave their outputs on a disk that is full."""
+    while True:
+        try:
+            return leases.record_outcomes(context.store, context.claim, outcomes, last=last)
+        except OperationalError as error:
+            if not is_disk_full(error):
+                raise
+        log.warning("the disk is full; waiting for room", extra={"job": context.job.id})
+        time.sleep(1)
+        with suppress(StoppedError):
+            context.tick()

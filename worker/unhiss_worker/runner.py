@@ -11,13 +11,12 @@ from unhiss_store.lifeline import stop_with_parent
 from unhiss_store.logs import configure_logging
 from unhiss_store.settings import load_settings
 from unhiss_store.store import Store
-from unhiss_store.tables import Job
-from unhiss_store.workers import has_work_for
+from unhiss_store.tables import LIVE, Job
 
 _POLL_SECONDS = 0.04
 
 
-def main(worker_id: str, pool: str) -> None:
+def main(worker_id: str) -> None:
     stop_with_parent()
     configure_logging()
     limit_threads(1)
@@ -26,7 +25,7 @@ def main(worker_id: str, pool: str) -> None:
     from unhiss_worker.execution import work_until_idle
 
     store = Store(load_settings())
-    any_work = select(Job.id).where(has_work_for(pool)).limit(1)
+    any_work = select(Job.id).where(Job.status.in_(LIVE), Job.queued > 0).limit(1)
     while True:
         try:
             with store.db.read() as session:

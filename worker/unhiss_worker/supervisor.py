@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -16,11 +15,12 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
 from unhiss.base.process import available_cores
+from unhiss.training.plan import can_train_networks
 from unhiss_store import leases
-from unhiss_store.requests import Pool
-from unhiss_store.store import Store, scratch_prefix
-from unhiss_store.tables import Lease, Now, Worker, new_id
+from unhiss_store.store import Store
+from unhiss_store.tables import Lease, Now, Pool, Worker, new_id
 from unhiss_worker import sweeper, webhooks
+from unhiss_worker.gpu_check import GpuCheck, check_gpu
 
 log = logging.getLogger(__name__)
 
@@ -66,12 +66,13 @@ class Supervisor:
     def __init__(self, store: Store, pool: Pool, slots: int, *, cores: int | None = None, celery: bool) -> None:
         self._store, self._pool, self._slots, self._celery = store, pool, slots, celery
         self._id, self._cores = new_id(), cores or available_cores()
+        self._can_train_networks, self._gpu = can_train_networks(), check_gpu() if pool == "gpu" else GpuCheck()
         self._stopping = threading.Event()
         processes = slots + 1  # One more for training.
         self.children = (
             [Child("unhiss_worker.celery_worker", self._id, pool, processes)]
             if celery
-            else [Child("unhiss_worker.runner", self._id, pool) for _ in range(processes)]
+            else [Child("unhiss_worker.runner", self._id) for _ in range(processes)]
         )
 
     def run(self) -> None:
@@ -79,6 +80,8 @@ class Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._stopping.set())
         log.info("a %s worker with %d slots is starting", self._pool, self._slots, extra={"worker": self._id})
+        if self._gpu.problem:
+            log.error("this worker is not healthy: %s", self._gpu.problem, extra={"worker": self._id})
         self._in_background(lambda: webhooks.deliver_due(self._store), _TICK_SECONDS)
         self._in_background(self._tidy, 60)
         self._in_background(self._tick, min(_TICK_SECONDS, self._store.settings.lease_seconds / 4))
@@ -108,17 +111,16 @@ class Supervisor:
     def _tick(self) -> None:
         store, mine = self._store, Lease.worker_id == self._id
         with store.db.write() as session:
-            worker = Worker(
-                id=self._id, host=socket.gethostname(), pool=self._pool, slots=self._slots, cores=self._cores
-            )
+            worker = Worker(id=self._id, host=socket.gethostname(), pool=self._pool, slots=self._slots)
+            worker.cores, worker.can_train_networks = self._cores, self._can_train_networks
+            worker.problem, worker.trains_on_gpu = self._gpu.problem, self._gpu.trains
             worker.stopping, worker.expires_at = self._stopping.is_set(), Now() + store.settings.lease_seconds
             session.merge(worker)
         with store.db.read() as session:
             dead = [pid for pid in session.scalars(select(Lease.pid).where(mine)) if not _is_running(pid)]
         if dead:  # No need to wait for their leases to run out.
             leases.take_back(store, mine & Lease.pid.in_(dead))
-            for folder in (folder for pid in dead for folder in store.scratch_root.glob(f"{scratch_prefix(pid)}*")):
-                shutil.rmtree(folder, ignore_errors=True)
+            sweeper.clear_scratch(store)
         sweeper.sweep(store)
         with store.db.read() as session:
             unattended = self._celery and leases.could_claim(session, self._id)

@@ -9,6 +9,7 @@ from itertools import islice
 from sqlalchemy import ColumnElement, delete, exists, select, union, update
 from sqlalchemy.orm import Mapped
 
+from unhiss.base.scratch import clear_abandoned, is_scratch_name
 from unhiss_store import jobs, leases
 from unhiss_store.errors import ConflictError, NotFoundError
 from unhiss_store.resources import remove
@@ -28,29 +29,31 @@ def sweep(store: Store) -> None:
 
 
 def release_waiting(store: Store) -> None:
+    """See to the live jobs that have no work: those that wait for a corpus, or that should have ended."""
     with store.db.read() as session:
-        waiting = session.scalars(select(Job.id).where(Job.status.in_(LIVE), ~Job.released)).all()
+        waiting = session.scalars(select(Job.id).where(Job.status.in_(LIVE), Job.queued + Job.running == 0)).all()
     for job_id in waiting:
         with store.db.write() as session:
             if not (job := jobs.lock(session, job_id)):
                 continue
             jobs.release(session, job)
+            jobs.settle(session, job)
             pool = pool_of(session, job)
-        if job.released:
+        if job.queued:
             store.dispatcher.wake(pool)
 
 
 def tidy_if_due(store: Store) -> None:
     """One worker an hour does this."""
     due = Installation.tidied_at < Now() - _TIDY_SECONDS
-    with store.db.write() as session:
+    with store.db.write(to_free_room=True) as session:
         won = session.scalar(update(Installation).where(due).values(tidied_at=Now()).returning(Installation.id))
     if won:
         tidy(store)
 
 
 def tidy(store: Store) -> None:
-    with store.db.write() as session:
+    with store.db.write(to_free_room=True) as session:
         session.execute(delete(Key).where(Key.expires_at < Now()))
         session.execute(delete(Worker).where(Worker.expires_at < Now() - _TIDY_SECONDS))
     _remove_where(store, Job, Job.transient, Job.finished_at < Now() - _TIDY_SECONDS)
@@ -87,7 +90,8 @@ def collect_orphans(store: Store) -> None:
 
 def clear_scratch(store: Store) -> None:
     """Remove what dead processes left in this machine's scratch folder."""
-    for entry in store.scratch_root.iterdir():
+    clear_abandoned(store.scratch_root)
+    for entry in (each for each in store.scratch_root.iterdir() if not is_scratch_name(each.name)):  # With no lock.
         with suppress(FileNotFoundError):
             changed = max(path.stat().st_mtime for path in (entry, *entry.rglob("*")))
             if time.time() - changed > 7 * 86_400:

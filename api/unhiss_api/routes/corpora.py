@@ -6,8 +6,8 @@ from unhiss_api.paging import Page, Paging, newest_first
 from unhiss_api.schemas import CorpusKind, CorpusView
 from unhiss_api.state import owner, store
 from unhiss_store import submission
-from unhiss_store.requests import MAX_LISTED_FILES, Id
-from unhiss_store.resources import find, remove
+from unhiss_store.job_types.base import MAX_LISTED_FILES, Id
+from unhiss_store.resources import changing, find, remove
 from unhiss_store.tables import LIVE, Corpus
 
 
@@ -23,7 +23,7 @@ def create_corpus(body: NewCorpus) -> CorpusView:
 
     A worker unpacks the archives. A job may name the corpus meanwhile, and waits for it.
     """
-    with store().db.write() as session:
+    with changing(store(), owner()) as session:
         corpus = submission.create_corpus(store(), session, owner(), body.name, body.kind, body.files)
         view = CorpusView.model_validate(corpus)
     if view.status in LIVE:

@@ -1,14 +1,18 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from flask import Response
 from pydantic import Field
+from sqlalchemy.orm import Session
 
 from unhiss.base.settings import Settings
 from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first
 from unhiss_api.schemas import FileView
-from unhiss_api.state import owner, store
+from unhiss_api.state import owner, owners_turn, store
 from unhiss_api.transfer import receive, send_blob
 from unhiss_store.resources import find, put_file, recording, remove
-from unhiss_store.tables import File
+from unhiss_store.tables import File, StoredModel
 
 
 class Naming(Settings, extra="ignore"):
@@ -20,17 +24,23 @@ class FileSearch(Paging):
     name: str | None = Field(None, pattern=r"^[^\x00]*$", description="Only files with this name.")
 
 
-def store_upload(name: str | None) -> File:
-    """Its row has yet to be recorded."""
+def store_upload(name: str | None) -> tuple[File, dict[str, str]]:
+    """Its row, which has yet to be recorded, and the form's other fields."""
     with receive(name, store().settings.max_file_bytes) as upload:
-        return put_file(store(), upload.path, owner(), upload.name, None)
+        return put_file(store(), upload.path, owner(), upload.name, None), upload.fields
+
+
+@contextmanager
+def recording_upload(row: File | StoredModel) -> Iterator[Session]:
+    with owners_turn(), recording(store(), row) as session:
+        yield session
 
 
 @endpoint("POST", "/v1/files", 201, upload=True)
 def upload_file(query: Naming) -> FileView:
     """Upload a recording, or a zip or tar of recordings."""
-    file = store_upload(query.name)
-    with recording(store(), file) as session:
+    file, _ = store_upload(query.name)
+    with recording_upload(file) as session:
         session.flush()
         return FileView.model_validate(file)
 

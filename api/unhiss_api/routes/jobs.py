@@ -15,12 +15,12 @@ from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first, page_of
 from unhiss_api.schemas import Counts, Delivery, ItemDetail, ItemView, JobView, Metrics, Summary
 from unhiss_api.state import owner, store
-from unhiss_api.transfer import as_attachment
+from unhiss_api.transfer import as_attachment, begun
 from unhiss_store import jobs, submission, workers
 from unhiss_store.addresses import refuse_plainly_private
 from unhiss_store.errors import NotFoundError
-from unhiss_store.requests import PublicRequest
-from unhiss_store.resources import find, remove
+from unhiss_store.job_types import JOB_TYPES, PublicRequest
+from unhiss_store.resources import changing, find, remove
 from unhiss_store.tables import LIVE, Item, Job, Lease, Status
 
 _MAX_IDEMPOTENCY_KEY = 255
@@ -36,13 +36,6 @@ class ItemSearch(Paging):
     status: Status | None = None
 
 
-def _name_of(session: Session, job: Job) -> str:
-    if job.type == "enhance":
-        return session.scalar(select(Item.name).where(Item.job_id == job.id).order_by(Item.id).limit(1)) or ""
-    systems = (system["name"] for system in job.request.get("systems", ()))
-    return job.request.get("name") or job.request.get("method") or ", ".join(systems)
-
-
 def show_job(session: Session, job: Job) -> JobView:
     done: float = job.succeeded + job.failed
     if job.running:
@@ -54,7 +47,7 @@ def show_job(session: Session, job: Job) -> JobView:
         "pool": workers.pool_of(session, job),
         "model": (job.result or {}).get("model"),
         "skipped": job.skipped_names,
-        "name": _name_of(session, job),
+        "name": JOB_TYPES[job.type].title(session, job),
         "webhook": job.request.get("webhook") and Delivery(attempts=job.webhook_attempts, outcome=job.webhook_outcome),
     }
     return JobView.model_validate(
@@ -96,7 +89,7 @@ def create_job(body: PublicRequest) -> JobView:
         raise UsageError(f"an Idempotency-Key is up to {_MAX_IDEMPOTENCY_KEY} printable characters")
     if body.webhook and not store().settings.allow_private_webhooks:
         refuse_plainly_private(body.webhook.host or "")
-    with store().db.write() as session:
+    with changing(store(), owner()) as session:
         view = show_job(session, submission.submit(store(), session, owner(), body, key or None))
     return wake_workers(view)
 
@@ -149,7 +142,11 @@ def download_archive(id: str) -> Response:
     """Download all the outputs so far as a zip."""
     tables_and_plots = (read_job(id).result or {}).get("files", {}).values()
     files = chain(exports.files_by_id(store(), list(tables_and_plots)), exports.output_files(store(), id))
-    return as_attachment(Response(exports.zipped(store(), files), mimetype="application/zip"), f"unhiss-{id}.zip")
+    try:
+        content = begun(exports.zipped(store(), files))
+    except FileNotFoundError:
+        raise NotFoundError("the job's files have been deleted") from None
+    return as_attachment(Response(content, mimetype="application/zip"), f"unhiss-{id}.zip")
 
 
 @endpoint("GET", "/v1/jobs/{id}/metrics.csv", media="text/csv")
@@ -170,10 +167,11 @@ def summarise_metrics(id: str) -> Summary:
     return Summary(input=of("input"), output=of("output"))
 
 
-def _change(job_id: str, change: Callable[[Session, Job], None]) -> JobView:
-    with store().db.write() as session:
-        job = find(session, Job, owner(), job_id)
-        jobs.lock(session, job.id)
+def _change(job_id: str, change: Callable[[Session, Job], None], *, to_free_room: bool = False) -> JobView:
+    with changing(store(), owner(), to_free_room=to_free_room) as session:
+        job = jobs.lock(session, find(session, Job, owner(), job_id).id)
+        if not job:  # A job that unpacks a corpus goes when it ends.
+            raise NotFoundError("the job has been deleted")
         change(session, job)
         if job.queued:
             submission.check_queue(store(), session, owner(), 0)
@@ -184,7 +182,7 @@ def _change(job_id: str, change: Callable[[Session, Job], None]) -> JobView:
 @endpoint("POST", "/v1/jobs/{id}/cancel")
 def cancel_job(id: str) -> JobView:
     """Stop a job. Outputs that are finished stay."""
-    return _change(id, jobs.cancel)
+    return _change(id, jobs.cancel, to_free_room=True)
 
 
 @endpoint("POST", "/v1/jobs/{id}/retry", 202)

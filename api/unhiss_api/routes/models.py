@@ -7,12 +7,12 @@ from unhiss.methods.table import METHODS
 from unhiss.models.file import MAX_MODEL_BYTES, SUFFIX
 from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first
-from unhiss_api.routes.files import Naming
+from unhiss_api.routes.files import Naming, recording_upload
 from unhiss_api.schemas import MethodView, ModelView
 from unhiss_api.state import owner, store
 from unhiss_api.transfer import receive, send_blob
 from unhiss_store.errors import ConflictError, NotFoundError
-from unhiss_store.resources import find, recording, remove
+from unhiss_store.resources import find, remove
 from unhiss_store.tables import StoredModel, new_id
 
 
@@ -50,7 +50,7 @@ def upload_model(query: Naming) -> ModelView:
         header, size = read_header(upload.path).model_dump(), upload.path.stat().st_size
         model = StoredModel(id=new_id(), owner=owner(), name=upload.name.removesuffix(SUFFIX), size=size, header=header)
         store().blobs.put(model.id, upload.path)
-    with recording(store(), model) as session:
+    with recording_upload(model) as session:
         session.flush()
         return _stored(model)
 

@@ -1,6 +1,4 @@
-import logging
 from collections import Counter
-from collections.abc import Callable
 
 from flask import Response, jsonify
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -11,13 +9,10 @@ from unhiss_api.monitoring import registry
 from unhiss_api.openapi import describe
 from unhiss_api.paging import Page
 from unhiss_api.schemas import Account, Health, WorkerView
-from unhiss_api.state import owner, store
+from unhiss_api.state import owner, parts, store
 from unhiss_store import workers
-from unhiss_store.blobs import MARKER
 from unhiss_store.resources import stored_bytes
-from unhiss_store.tables import Installation, Lease, Owner
-
-log = logging.getLogger(__name__)
+from unhiss_store.tables import Lease, Owner
 
 
 @endpoint("GET", "/v1/account")
@@ -49,22 +44,7 @@ def check_alive() -> Health:
 @endpoint("GET", "/readyz", public=True, also={200: Health, 503: Health})
 def check_ready() -> Response:
     """Learn whether the database, the storage and the broker answer."""
-
-    def database() -> None:
-        with store().db.read() as session:
-            session.scalars(select(Installation.id)).one()
-
-    def passes(name: str, check: Callable[[], None]) -> bool:
-        try:
-            check()
-        except Exception as error:  # Each client has errors of its own, and all mean the same here.
-            log.warning("the %s is not ready: %s", name, type(error).__name__)
-            return False
-        return True
-
-    probes = {"database": database, "storage": lambda: store().blobs.open(MARKER).close()}
-    probes |= {"broker": store().dispatcher.check} if store().settings.broker_url else {}
-    checks = {name: passes(name, probe) for name, probe in probes.items()}
+    checks = parts().readiness.check()
     ready = all(checks.values())
     return json_reply(Health(status="ok" if ready else "failing", checks=checks), 200 if ready else 503)
 

@@ -23,7 +23,7 @@ def sign_in(body: SignIn) -> Response:
     This call, and any other that changes something and relies on the cookie, needs the header `X-Unhiss-Page`.
     """
     refuse_other_sites()
-    with store().db.write() as session:
+    with store().db.write(to_free_room=True) as session:
         key = keys.find(session, body.secret.strip(), "key", "link")
         # Of two who hold one link, only the one whose delete finds it gets in.
         if not key or (

@@ -1,25 +1,24 @@
 """Writing and comparing files."""
 
 import hashlib
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from unhiss.base.scratch import is_scratch_name, scratch_file
 
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """A hidden, unused name in the folder of `path`. Whatever has that name at the end is removed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".unhiss-{secrets.token_hex(8)}.part")
     try:
-        yield scratch
+        with scratch_file(path.parent) as scratch:
+            yield scratch
     except OSError as error:
-        if str(error.filename).endswith(scratch.name):
+        if is_scratch_name(str(error.filename)):  # A name that would tell the user nothing.
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 @contextmanager

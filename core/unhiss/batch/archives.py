@@ -1,22 +1,23 @@
 """Reading zip and tar archives within limits. Names come out safe to join to a folder."""
 
-import gzip
 import lzma
 import re
 import stat
 import tarfile
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from unhiss.base.errors import InputError
 from unhiss.base.settings import Limits
+from unhiss.batch.names import UniqueNames, safe_name
 
+# zip; gzip, bzip2 at any level, and xz; plain tar.
+_SIGNATURE = re.compile(rb"PK\x03\x04|PK\x05\x06|\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ|.{257}ustar", re.DOTALL)
 _ZIP_UTF8, _ZIP_ENCRYPTED = 0x800, 0x1
 # Any archive may grow to this, since silence packs a thousandfold.
 _FREE_BYTES = 2**30
@@ -29,22 +30,15 @@ class Member:
     """Its bytes, to be read before the next member. Raises InputError if they are damaged."""
 
 
-def safe_name(name: str) -> str:
-    """A relative path with forward slashes that cannot leave its folder, and holds no control characters."""
-    name = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", unicodedata.normalize("NFC", name))
-    parts = re.split(r"[/\\]", re.sub(r"^[A-Za-z]:[/\\]", "", name))
-    return "/".join(part for part in parts if part not in ("", ".", "..")) or "unnamed"
-
-
 def is_archive(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(262)
-    compressed = head.startswith((b"\x1f\x8b\x08", b"BZh9", b"\xfd7zXZ"))
-    return head.startswith((b"PK\x03\x04", b"PK\x05\x06")) or head[257:] == b"ustar" or compressed
+    return bool(_SIGNATURE.match(head))
 
 
 def members(path: Path, limits: Limits) -> Iterator[Member]:
-    """The regular files of an archive. Links and devices are left out."""
+    """The regular files of an archive. Links and devices are left out, and no two have one name."""
+    names = UniqueNames()
     room = min(limits.max_archive_bytes, max(_FREE_BYTES, int(limits.max_archive_ratio * path.stat().st_size)))
 
     def check(count: int, size: int) -> None:
@@ -55,20 +49,20 @@ def members(path: Path, limits: Limits) -> Iterator[Member]:
 
     # Neither library reads more than the size that a header states, so those sizes can be trusted.
     with _explaining_damage(), path.open("rb") as file:
-        if file.read(2) == b"PK":
+        if file.read(4) in (b"PK\x03\x04", b"PK\x05\x06"):
             with zipfile.ZipFile(file) as archive:
                 entries = archive.infolist()
                 check(len(entries), sum(entry.file_size for entry in entries))
                 for entry in entries:
                     if not entry.is_dir() and not stat.S_ISLNK(entry.external_attr >> 16):
-                        yield Member(safe_name(_zip_name(entry)), _zip_parts(archive, entry))
+                        yield Member(names.take(safe_name(_zip_name(entry))), _zip_parts(archive, entry))
             return
         with tarfile.open(path) as tar:
             size = 0
             for count, info in enumerate(tar, 1):
                 check(count, size := size + info.size)
                 if info.isreg() and (content := tar.extractfile(info)):
-                    yield Member(safe_name(info.name), _parts(content))
+                    yield Member(names.take(safe_name(info.name)), _parts(content))
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:
@@ -98,15 +92,7 @@ def _explaining_damage() -> Iterator[None]:
         yield
     except NotImplementedError as error:
         raise InputError(f"the archive cannot be read ({error}); pack it again as a plain zip or tar") from None
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+        if isinstance(error, OSError) and error.errno:  # gzip's and bzip2's complaints have none.
+            raise
         raise InputError(f"the archive is truncated or damaged ({str(error).splitlines()[0]})") from None
-
-
-def unused_name(name: str, taken: set[str]) -> str:
-    """`name`, numbered if need be so that it differs from all in `taken` in more than case. Adds it to them."""
-    path, number = PurePosixPath(name), 1
-    while name.casefold() in taken:
-        number += 1
-        name = str(path.with_stem(f"{path.stem} ({number})"))
-    taken.add(name.casefold())
-    return name

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from unhiss.base.errors import InputError, NotAudioError
@@ -35,6 +36,12 @@ class Source:
     name: str
     """Its place in the folder or archive, with forward slashes."""
     named_directly: bool = False
+    problem: str | None = None
+    """Why it cannot be read, if that is known already."""
+
+    def check_readable(self) -> None:
+        if self.problem:
+            raise InputError(self.problem)
 
     def is_stray(self, error: InputError) -> bool:
         return not self.named_directly and is_stray(self.name, error)
@@ -57,39 +64,25 @@ def is_clutter(name: str, *, headerless: bool = False) -> bool:
 
 
 def walk(path: Path) -> Iterator[Source]:
-    """The file itself, or all that a folder holds, in a fixed order. Links are followed, but not in circles."""
-    if not path.is_dir():
-        yield Source(path, path.name, named_directly=True)
-        return
+    """The file itself, or all that a folder holds, in a fixed order. Links are followed, but not in circles.
 
-    def descend(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[Source]:
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            child, name = Path(entry.path), prefix + entry.name
-            if not entry.is_dir() or is_clutter(name):
-                yield Source(child, name)
-            elif (real := child.resolve()) not in above:
-                yield from descend(child, f"{name}/", above | {real})
-
-    yield from descend(path, "", frozenset({path.resolve()}))
-
-
-def stems_for_conversion(names: Iterable[str]) -> list[str]:
-    """For each name, a stem to which any extension can be added without meeting another's output.
-
-    Of a.mp3 and a.wma, the second becomes a.wma.flac. Letter case is ignored, as some disks do.
+    What cannot be read comes with its problem, so that it fails alone.
     """
-    paths = [PurePosixPath(name) for name in names]
-    users: dict[str, int] = {}
-    for path in paths:
-        key = str(path.with_suffix("")).casefold()
-        users[key] = users.get(key, 0) + 1
-    stems = []
-    for path in paths:
-        stem = path.with_suffix("")
-        if users[str(stem).casefold()] > 1:
-            stem = path
-            while str(stem).casefold() in users:
-                stem = stem.with_name(f"{stem.name}_")
-            users[str(stem).casefold()] = 0
-        stems.append(stem.name)
-    return stems
+    stack = [(path, "", frozenset[str]())]
+    while stack:
+        place, name, above = stack.pop()
+        source = Source(place, name or path.name, named_directly=not name)
+        try:
+            status = place.stat()
+            if name and is_clutter(name):
+                yield source
+            elif not stat.S_ISDIR(status.st_mode):
+                if stat.S_ISREG(status.st_mode):
+                    place.open("rb").close()
+                yield source
+            elif (real := os.path.realpath(place)) not in above:
+                inside = above | {real}
+                children = sorted(place.iterdir(), key=lambda child: child.name, reverse=True)
+                stack += [(child, f"{name}/{child.name}".removeprefix("/"), inside) for child in children]
+        except OSError as error:
+            yield replace(source, problem=f"cannot be read: {error.strerror}")

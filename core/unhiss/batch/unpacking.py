@@ -1,15 +1,18 @@
 """Inputs on the local disk, with archives opened as if they were folders."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from unhiss.base.atomic import write_parts
-from unhiss.base.errors import UsageError, naming
+from unhiss.base.errors import InputError, UsageError
+from unhiss.base.scratch import scratch_folder
 from unhiss.base.settings import DEFAULT_LIMITS, Limits
-from unhiss.batch.archives import is_archive, members, unused_name
+from unhiss.batch.archives import is_archive, members
 from unhiss.batch.sources import Source, walk
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
@@ -18,17 +21,28 @@ Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 @contextmanager
 def gather(paths: Paths, limits: Limits = DEFAULT_LIMITS) -> Iterator[list[Source]]:
     """All files under these files, folders and archives. Unpacked ones last until the block ends."""
-    with tempfile.TemporaryDirectory(prefix="unhiss-") as scratch:
+    with scratch_folder(Path(tempfile.gettempdir())) as scratch:
         sources: list[Source] = []
-        for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
-            if not path.exists():
+        for number, path in enumerate(map(Path, [paths] if isinstance(paths, str | PathLike) else paths)):
+            if not os.path.lexists(path):
                 raise UsageError(f"{path}: no such file or folder")
-            if not (path.is_file() and is_archive(path)):
-                sources += walk(path)
-                continue
-            taken: set[str] = set()
-            with naming(path):
-                for member in members(path, limits):
-                    sources.append(Source(Path(scratch, str(len(sources))), unused_name(member.name, taken)))
-                    write_parts(sources[-1].path, member.parts)
+            for source in walk(path):
+                is_packed = source.named_directly and not source.problem and path.is_file() and is_archive(path)
+                sources += _unpack(path, scratch / str(number), limits) if is_packed else [source]
         yield sources
+
+
+def _unpack(archive: Path, folder: Path, limits: Limits) -> list[Source]:
+    """A damaged file fails alone, and so does an archive that cannot be read through."""
+    folder.mkdir()
+    sources: list[Source] = []
+    try:
+        for member in members(archive, limits):
+            sources.append(Source(folder / str(len(sources)), member.name))
+            try:
+                write_parts(sources[-1].path, member.parts)
+            except InputError as error:
+                sources[-1] = replace(sources[-1], problem=str(error))
+    except InputError as error:
+        return [Source(archive, archive.name, named_directly=True, problem=str(error))]
+    return sources

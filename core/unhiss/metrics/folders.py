@@ -1,15 +1,13 @@
 """Scoring folders, whose files are paired by their path without the extension."""
 
-import multiprocessing
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import repeat
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from unhiss.audio.reader import open_audio, probe
 from unhiss.base.errors import InputError, UsageError, naming
-from unhiss.base.process import exit_quickly
+from unhiss.batch.processes import CRASHED, map_in_processes
 from unhiss.batch.sources import Source, is_clutter, walk
 from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.report import Evaluation, Scores
@@ -55,6 +53,7 @@ def pair_up(enhanced: Path, clean: Path | None, noisy: Path | None) -> list[Pair
 
 def _is_stray(source: Source) -> bool:
     try:
+        source.check_readable()
         probe(source.path)
     except InputError as error:
         return source.is_stray(error)
@@ -69,6 +68,8 @@ def _partner(pair: Pair, role: str) -> Path | None:
         found = [each for each in found if each.name == pair.name] or [each for each in found if not _is_stray(each)]
     if len(found) != 1:
         raise InputError(f"{pair.enhanced.path}: {'several' if found else 'no'} {role} files have this name")
+    with naming(found[0].path):
+        found[0].check_readable()
     return found[0].path
 
 
@@ -83,6 +84,8 @@ def _noise_only(path: Path) -> Scores:
 def evaluate_pair(pair: Pair, dnsmos: bool) -> Evaluation | str | None:
     """The scores, or what went wrong, or None for a file that is no recording."""
     try:
+        with naming(pair.enhanced.path):
+            pair.enhanced.check_readable()
         clean, noisy = _partner(pair, "clean"), _partner(pair, "noisy")
         if clean:
             result = evaluate(clean, pair.enhanced.path, noisy)
@@ -97,8 +100,7 @@ def evaluate_pair(pair: Pair, dnsmos: bool) -> Evaluation | str | None:
 
 
 def evaluate_all(pairs: Sequence[Pair], jobs: int, *, dnsmos: bool = False) -> Iterator[Evaluation | str | None]:
+    score = partial(evaluate_pair, dnsmos=dnsmos)
     if jobs == 1 or len(pairs) < jobs * _FILES_WORTH_A_PROCESS:
-        yield from map(evaluate_pair, pairs, repeat(dnsmos))
-        return
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), exit_quickly) as pool:
-        yield from pool.map(evaluate_pair, pairs, repeat(dnsmos))
+        return map(score, pairs)
+    return map_in_processes(score, pairs, jobs, lambda pair: f"{pair.enhanced.path}: {CRASHED}")

@@ -150,6 +150,7 @@ def load_corpus(sources: Iterable[Source], store: IO[bytes], rate: int, kind: st
         if is_clutter(source.name) and not source.named_directly:
             continue
         try:
+            source.check_readable()
             with open_audio(source.path, limits=limits) as reader:
                 recordings.append(append_recording(store, source.name, reader.blocks(), reader.info.rate, rate))
         except InputError as error:

@@ -13,9 +13,9 @@ from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.report import METRICS, Evaluation, Scores
 from unhiss.metrics.scoring import evaluate
 from unhiss.pipeline.files import EnhanceResult, OutputName, enhance_file
-from unhiss_store import jobs
+from unhiss_store.items import note_skipped
+from unhiss_store.job_types.enhance import EnhanceRequest
 from unhiss_store.leases import Outcome
-from unhiss_store.requests import EnhanceRequest
 from unhiss_store.resources import check_room
 from unhiss_store.tables import File, Item, Status, new_id
 from unhiss_worker.context import Context, remembered
@@ -49,7 +49,7 @@ def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outco
                         add_dnsmos(scores, path, request.raw, lambda: context.progress(1))
     except InputError as error:
         if item.may_skip and is_stray(item.name, error):
-            return Outcome(item, None, record=lambda _, job: jobs.note_skipped(job, [item.name]))
+            return Outcome(item, None, record=lambda _, job: note_skipped(job, [item.name]))
         raise
     if result is None:
         return expand_input(context, item, _row(context, item))
@@ -57,10 +57,9 @@ def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outco
     if store.settings.max_owner_bytes:
         with store.db.read() as session:
             check_room(store, session, context.job.owner, result.output.stat().st_size)
-    stem = str(name.with_suffix(""))
-    files = [
-        context.keep(result.output, item.name if result.output == outputs[0].path else stem + result.output.suffix)
-    ]
+    converted = result.output != outputs[0].path
+    stem = str(name.with_name(item.stem) if converted and item.stem else name.with_suffix(""))
+    files = [context.keep(result.output, stem + result.output.suffix if converted else item.name)]
     if result.noise_output:
         files.append(context.keep(result.noise_output, f"{stem}.noise{result.noise_output.suffix}"))
     values = {

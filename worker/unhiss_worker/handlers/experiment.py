@@ -9,15 +9,15 @@ from sqlalchemy.orm import Session
 from unhiss.batch.sources import Source
 from unhiss.methods.model import Model
 from unhiss.training.run import TrainingProgress
+from unhiss_store.job_types.experiment import ExperimentRequest
 from unhiss_store.leases import Outcome
-from unhiss_store.requests import ExperimentRequest
 from unhiss_store.tables import Item, Job, Status
 from unhiss_worker.checkpoints import drop_checkpoint, restore_checkpoint, store_checkpoint
 from unhiss_worker.context import Context
 
 
 @dataclass(frozen=True)
-class _StoreShelf:
+class _StoredData:
     context: Context
 
     def names(self, corpus: str) -> list[str]:
@@ -46,7 +46,7 @@ def run_experiment(context: Context, item: Item, request: ExperimentRequest) -> 
         context.progress(progress.fraction, {"stage": progress.stage})
 
     limits = context.store.settings
-    results = run_recipe(request, _StoreShelf(context), output, device=context.device, report=report, limits=limits)
+    results = run_recipe(request, _StoredData(context), output, device=context.device, report=report, limits=limits)
     files = [context.keep(path, path.name) for path in sorted(output.iterdir()) if path.is_file()]
 
     def record(_: Session, job: Job) -> None:

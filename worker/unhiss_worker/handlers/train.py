@@ -6,10 +6,9 @@ from sqlalchemy.orm import Session
 
 from unhiss.training.run import TrainingProgress
 from unhiss.training.trainer import train_on_sources
+from unhiss_store.job_types.train import TrainRequest
 from unhiss_store.leases import Outcome
-from unhiss_store.requests import TrainRequest
 from unhiss_store.resources import check_room
-from unhiss_store.submission import training_plan
 from unhiss_store.tables import Corpus, Item, Job, Status, StoredModel, new_id
 from unhiss_worker.checkpoints import drop_checkpoint, restore_checkpoint, store_checkpoint
 from unhiss_worker.context import Context
@@ -20,7 +19,8 @@ _CURVE_POINTS = 200
 def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
     store, owner = context.store, context.job.owner
     with store.db.read() as session:
-        plan, noise = training_plan(session, owner, request), session.get(Corpus, request.noise)
+        noise = session.get(Corpus, request.noise)
+    start = context.model(request.start_from) if request.start_from else None
     checkpoint = restore_checkpoint(context)
     curve: list[dict[str, Any]] = (context.job.detail or {}).get("curve", [])
 
@@ -36,10 +36,10 @@ def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
         context.progress(0.99 * progress.fraction, {"stage": progress.stage, "curve": curve})
 
     model = train_on_sources(
-        plan,
+        request.plan(start.header if start else None),
         context.sources(request.speech) if request.speech else None,
         context.sources(request.noise),
-        context.model(request.start_from) if request.start_from else None,
+        start,
         checkpoint,
         device=context.device,
         report=report,
@@ -51,7 +51,7 @@ def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
     row = StoredModel(id=new_id(), owner=owner, name=name, size=path.stat().st_size, header=model.header.model_dump())
     with store.db.read() as session:
         check_room(store, session, owner, row.size)
-    store.blobs.put(row.id, path)
+    store.blobs.put(row.id, path, context.tick)
     context.unrecorded_blobs.append(row.id)
 
     def record(_: Session, job: Job) -> None:

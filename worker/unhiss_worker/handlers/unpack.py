@@ -4,12 +4,13 @@ from sqlalchemy.orm import Session
 
 from unhiss.base.atomic import write_parts
 from unhiss.base.errors import InputError, naming
-from unhiss.batch.archives import members, unused_name
+from unhiss.batch.archives import members
 from unhiss.batch.sources import is_clutter
-from unhiss_store import jobs
+from unhiss_store.blobs import ticking
 from unhiss_store.errors import QuotaError
+from unhiss_store.items import MAX_SKIPPED_NAMES, add_items, items_for, note_skipped
+from unhiss_store.job_types.unpack import UnpackRequest
 from unhiss_store.leases import Outcome
-from unhiss_store.requests import UnpackRequest
 from unhiss_store.resources import find_all, stored_bytes
 from unhiss_store.submission import check_queue, fill_corpus
 from unhiss_store.tables import Corpus, File, Item, Job, Status, new_id
@@ -22,7 +23,6 @@ def _unpack(context: Context, archive: File, parent_id: str) -> tuple[list[File]
     with store.db.read() as session:
         limit = store.settings.max_owner_bytes
         room = limit - stored_bytes(session, archive.owner) if limit else float("inf")
-    taken: set[str] = set()
     unpacked = 0
     with naming(archive.name), context.fetch(archive.id) as path:
         for member in members(path, store.settings):
@@ -30,8 +30,8 @@ def _unpack(context: Context, archive: File, parent_id: str) -> tuple[list[File]
             if is_clutter(member.name, headerless=True):
                 skipped.append(member.name)
                 continue
-            write_parts(copy := context.scratch / new_id(), member.parts)
-            files.append(context.keep(copy, unused_name(member.name, taken), parent_id))
+            write_parts(copy := context.scratch / new_id(), ticking(member.parts, context.tick))
+            files.append(context.keep(copy, member.name, parent_id))
             if (unpacked := unpacked + files[-1].size) > room:
                 raise QuotaError(f"{archive.name}: unpacked, it would pass your limit of {limit:,} stored bytes")
     return files, skipped
@@ -52,7 +52,7 @@ def unpack_corpus(context: Context, item: Item, request: UnpackRequest) -> Outco
     def record(session: Session, _: Job) -> None:
         corpus = session.get_one(Corpus, request.corpus)
         fill_corpus(session, corpus, files)
-        corpus.skipped = skipped[: jobs.MAX_SKIPPED_NAMES]
+        corpus.skipped = skipped[:MAX_SKIPPED_NAMES]
 
     return Outcome(item, Status.SUCCEEDED, rows=[file for file in files if file.id not in uploads], record=record)
 
@@ -66,7 +66,7 @@ def expand_input(context: Context, item: Item, archive: File) -> Outcome:
         check_queue(context.store, session, context.job.owner, len(files) - 1)
 
     def record(session: Session, job: Job) -> None:
-        jobs.add_items(session, job, [jobs.item_for(file, may_skip=True) for file in files])
-        jobs.note_skipped(job, skipped)
+        add_items(session, job, [each | {"may_skip": True} for each in items_for(files)])
+        note_skipped(job, skipped)
 
     return Outcome(item, None, rows=list(files), record=record)

@@ -1,0 +1,66 @@
+"""Spreading files over processes, so that one which crashes its process fails alone."""
+
+import multiprocessing
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from unhiss.base.process import exit_quickly, keep_freed_memory, limit_threads
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+CRASHED = "this file crashed the decoder, or memory ran out"
+
+_function: Callable[[Any], Any]
+
+
+def map_in_processes(
+    function: Callable[[In], Out], items: Iterable[In], processes: int, crashed: Callable[[In], Out]
+) -> Iterator[Out]:
+    """The results in order. `function` is sent to each process once."""
+    waiting = deque(items)
+    while waiting:
+        begun: deque[tuple[In, Future[Out]]] = deque()
+        with _pool(function, processes) as pool:
+            try:
+                while waiting or begun:
+                    while waiting and len(begun) < 2 * processes:
+                        begun.append((waiting[0], pool.submit(_call, waiting[0])))
+                        waiting.popleft()
+                    yield begun[0][1].result()
+                    begun.popleft()
+            except BrokenProcessPool:
+                pass
+        # The pool ends all its processes when one dies. Taking their items again one by one finds the culprit.
+        for item, future in begun:
+            if isinstance(future.exception(), BrokenProcessPool):
+                with _pool(function, 1) as pool:
+                    future = pool.submit(_call, item)
+            yield crashed(item) if isinstance(future.exception(), BrokenProcessPool) else future.result()
+
+
+def _pool(function: Callable[[Any], Any], processes: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start, (function,))
+
+
+def _start(function: Callable[[Any], Any]) -> None:
+    global _function
+    _function = function
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    limit_threads(1)
+    keep_freed_memory()
+    exit_quickly()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _call(item: object) -> Any:
+    return _function(item)
