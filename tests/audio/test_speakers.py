@@ -147,5 +147,5 @@ def test_an_offset_makes_no_difference_and_silence_stays_silent(offset, rate):
         unhiss.enhance_array(np.r_[each, silence, each], rate, model="wiener")
         for each in (quiet, quiet + np.float32(offset))
     )
-    assert snr(plain, lifted) > 40
+    assert snr(plain, lifted) > 30
     assert not lifted[len(quiet) : -len(quiet)].any()

@@ -47,7 +47,7 @@ def hiss_db(played):
 @pytest.mark.parametrize(
     ("name", "codecs"),
     [
-        ("a.m4a", ("aac", "alac")),
+        pytest.param("a.m4a", ("aac", "alac"), marks=pytest.mark.slow),
         ("a.mka", ("libvorbis", "libmp3lame", "flac")),
         pytest.param("a.webm", ("libopus", "libvorbis"), marks=pytest.mark.slow),
         pytest.param("a.ts", ("aac", "ac3", "mp2"), marks=pytest.mark.slow),
@@ -84,7 +84,7 @@ def test_a_format_for_one_track_gets_the_main_or_the_picked_one_and_says_so(tmp_
     assert result.notes == ["could not keep: audio track 2"]
 
 
-@pytest.mark.parametrize("suffix", [".mov", ".mp4"])
+@pytest.mark.parametrize("suffix", [".mov", pytest.param(".mp4", marks=pytest.mark.slow)])
 def test_a_phones_video_keeps_its_codec_tag_time_code_rotation_and_keys(tmp_path, suffix):
     (tmp_path / "words.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHello\n")
     sound, source = write(tmp_path / "in.wav", signals.noisy(seconds=1)), tmp_path / f"a{suffix}"
@@ -121,7 +121,7 @@ def test_matroska_keeps_subtitles_fonts_and_covers(tmp_path):
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [
-        ("a.wtv", "-c:v mpeg2video -c:a ac3"),
+        pytest.param("a.wtv", "-c:v mpeg2video -c:a ac3", marks=pytest.mark.slow),
         ("a.dv", "-s 720x576 -pix_fmt yuv420p -ar 48000 -ac 2"),
     ],
 )

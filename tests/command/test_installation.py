@@ -63,7 +63,10 @@ def environment(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(("python", "packaged"), [("3.11", as_wheel), ("3.13", as_git_url), ("3.14", as_wheel)])
 def test_an_install_with_no_pins_cleans_each_format_and_serves(tmp_path, environment, python, packaged):
-    """On the oldest and the newest Python that we support, with whatever the index offers today."""
+    """On the oldest and the newest Python that we support, with whatever the index offers today.
+
+    onnxruntime has no wheel for 3.15 yet.
+    """
     create = [program("micromamba"), "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", environment]
     subprocess.run([*create, f"python={python}", "pip"], check=True)
     package = packaged(copy_checkout(tmp_path / "checkout"))
@@ -83,7 +86,7 @@ def test_an_install_with_no_pins_cleans_each_format_and_serves(tmp_path, environ
     done = subprocess.run([*command, "enhance", "in", "-o", "out"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
     for name in names:
-        before, after = (decoded(tmp_path / folder / name) for folder in ("in", "out"))
+        before, after = (decoded(tmp_path / folder / name, 1) for folder in ("in", "out"))
         assert abs(len(after) - len(before)) <= 1_024, name
         assert find_lag(before, after, 16_000) == 0, name
         assert decibels(after[:4_000]) < decibels(before[:4_000]) - 6, name  # The example starts with noise alone.

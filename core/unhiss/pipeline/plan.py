@@ -8,11 +8,13 @@ from unhiss.base.settings import Device
 from unhiss.methods.model import Model
 from unhiss.pipeline.options import EnhanceOptions, picked
 from unhiss.pipeline.stage import Stage
+from unhiss.pipeline.stages.by_channels import ByChannels
 from unhiss.pipeline.stages.dehum import Dehum
 from unhiss.pipeline.stages.denoise import Denoise
 from unhiss.pipeline.stages.limit import Limit
 from unhiss.pipeline.stages.offset import RemoveOffset
-from unhiss.pipeline.stages.only_channels import OnlyChannels
+
+_CHANNELS_AT_ONCE = 8  # A wider recording is cleaned in groups, since its spectrum would take gigabytes.
 
 
 class Plan(NamedTuple):
@@ -24,22 +26,30 @@ def plan_stages(
     options: EnhanceOptions, model: Model, source: AudioInfo, device: Device, written: AudioInfo | None = None
 ) -> Plan:
     """`written` is how the result will be stored."""
-    rate, (channels, notes) = source.rate, _channels_to_clean(options, source)
-    stages: list[Stage] = []
-    if options.max_attenuation != 0:
-        stages.append(RemoveOffset(rate))
-        if model.header.settings.get("dehum"):
-            stages.append(Dehum(rate))
-        stages.append(Denoise(model, rate, len(channels), options.channels, device))
-    if options.max_attenuation:
-        stages.append(Limit(options.max_attenuation))
-    if len(channels) < source.channels:
-        stages = [OnlyChannels(stage, channels) for stage in stages]
+    channels, notes = _channels_to_clean(options, source)
+    size = len(channels) if options.channels == "linked" else _CHANNELS_AT_ONCE
+    groups = [channels[start : start + size] for start in range(0, len(channels), size)]
+    chains = [_cleaning_stages(options, model, source.rate, len(group), device) for group in groups]
+    stages = chains[0]
+    if len(groups[0]) < source.channels:
+        stages = [ByChannels(alike, groups) for alike in zip(*chains, strict=True)]
     if options.loudness is not None:
         from unhiss.pipeline.stages.loudness import Loudness  # scipy.signal is slow to load.
 
         stages.append(Loudness(options.loudness, source, written or source))
     return Plan(stages, notes)
+
+
+def _cleaning_stages(options: EnhanceOptions, model: Model, rate: int, channels: int, device: Device) -> list[Stage]:
+    stages: list[Stage] = []
+    if options.max_attenuation != 0:
+        stages.append(RemoveOffset(rate))
+        if model.header.settings.get("dehum"):
+            stages.append(Dehum(rate))
+        stages.append(Denoise(model, rate, channels, options.channels, device))
+    if options.max_attenuation:
+        stages.append(Limit(options.max_attenuation))
+    return stages
 
 
 def _channels_to_clean(options: EnhanceOptions, source: AudioInfo) -> tuple[list[int], list[str]]:
