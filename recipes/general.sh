@@ -1,23 +1,35 @@
 #!/usr/bin/env bash
-# Trains the bundled models. Usage: general.sh DATA_FOLDER OUTPUT_FOLDER
-# The data folder holds speech/SPEAKER/ and noise/KIND/. Run again, it carries on where it stopped.
+# Trains the bundled models. Usage, in a clone: general.sh DATA_FOLDER OUTPUT_FOLDER
+# The model card says what the data folder holds. Run again, it carries on where it stopped.
 set -euo pipefail
-data=$1 out=$2
+data=$(realpath "$1") out=$2 here=$(dirname "$0")
 
-train() {
-  local model="$out/$2.safetensors"
-  [ -e "$model" ] || unhiss train "$1" --speech "$data/speech" --noise "$data/noise" -o "$model" "${@:3}"
+# Two singers are kept out, to test on.
+mkdir -p "$out/voices/singing"
+ln -sfn "$data/voices/laughter" "$out/voices/laughter"
+for singer in "$data"/voices/singing/*; do
+  case ${singer##*/} in f9 | m11) ;; *) ln -sfn "$singer" "$out/voices/singing/${singer##*/}" ;; esac
+done
+
+resize() { # FROM TO KEY=VALUE...
+  [ -e "$out/$2.safetensors" ] || python "$here/resize.py" "$out/$1.safetensors" "$out/$2.safetensors" "${@:3}"
 }
 
-go_on() { # FROM TO SEED [OPTION]...
-  train masknet "$2" --from "$out/$1.safetensors" --seed "$3" --set variety=0.95 "${@:4}"
+go_on() { # FROM TO SEED KEY=VALUE...
+  local settings=(variety=1 batch_size=6 "${@:4}")
+  [ -e "$out/$2.safetensors" ] || unhiss train masknet --from "$out/$1.safetensors" -o "$out/$2.safetensors" \
+    --speech "$data/speech" --speech "$data/speech-full" --speech "$out/voices" \
+    --noise "$data/noise" --noise "$data/music" --rooms "$data/rooms" --seed "$3" "${settings[@]/#/--set=}"
 }
 
-train masknet round-1 --set steps=4064
-go_on round-1 round-2 2 --set steps=4664 --set learning_rate=0.0016 --set batch_size=6
-go_on round-2 round-3 3 --set steps=4908 --set learning_rate=0.0015 --set batch_size=8
-go_on round-3 round-4 4 --set steps=4541 --set learning_rate=0.0014 --set batch_size=8 --set 'snr_db=[-7,20]'
-[ -e "$out/mean.safetensors" ] || python "$(dirname "$0")/average.py" "$out"/{mean,round-3,round-4}.safetensors
-go_on mean round-5 5 --set steps=3800 --set learning_rate=0.0015 --set batch_size=12 --set 'snr_db=[-5,20]'
-go_on round-5 general 6 --set steps=4340 --set learning_rate=0.0014 --set batch_size=12
-train gmm-nmf general-nmf --set training_frames=60000
+# The trunk starts from the weights of version 0.1.0, which this file of that commit trained.
+git -C "$here" show f8259b2:core/unhiss/models/weights/general.safetensors >"$out/trunk.safetensors"
+resize trunk grown sample_rate=48000 main_band_hz=8000 depth=8 filter_channels=32
+go_on grown round-1 1 steps=2500 learning_rate=0.0015
+go_on round-1 general 3 steps=3100 learning_rate=0.0012 recogniser_weight=1
+
+resize round-1 pruned depth=6 filter_channels=0 int8=true
+go_on pruned fast 2 steps=2600 learning_rate=0.001
+
+[ -e "$out/general-nmf.safetensors" ] || unhiss train gmm-nmf --speech "$data/speech" --noise "$data/noise" \
+  -o "$out/general-nmf.safetensors" --set training_frames=60000

@@ -7,15 +7,20 @@ A model that grows computes what it did, except above its old band. One that los
 
 import sys
 
+import numpy as np
+
 import unhiss
 from unhiss.audio.stft import frame_size
-from unhiss.methods.neural.masknet import Masknet
+from unhiss.methods.neural.int8 import RANGES
+from unhiss.methods.neural.masknet import Masknet, shapes
 from unhiss.training.neural.network import first_weights, grown
 from unhiss_cli.train import parse_assignments
 
 model, changes = unhiss.load_model(sys.argv[1]), parse_assignments(sys.argv[3:])
 rate = changes.pop("sample_rate", model.header.sample_rate)
 band = {"sample_rate": rate, "stft_size": frame_size(model.frame_seconds, rate), "band_hz": None, "validation": None}
-resized = unhiss.Model(model.header.model_copy(update=band)).with_settings(int8=False, **changes)
-fresh = first_weights(Masknet(resized.header, resized.settings), seed=0)
-unhiss.Model(resized.header, grown(model.tensors, fresh)).save(sys.argv[2])
+resized = unhiss.Model(model.header.model_copy(update=band)).with_settings(**changes)
+tensors = grown(model.tensors, first_weights(Masknet(resized.header, resized.settings), seed=0))
+if resized.settings.int8:  # Training measures them.
+    tensors[RANGES] = np.zeros(shapes(resized.header, resized.settings)[RANGES], np.float32)
+unhiss.Model(resized.header, tensors).save(sys.argv[2])

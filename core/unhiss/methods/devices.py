@@ -7,10 +7,10 @@ import numpy as np
 
 from unhiss.base.errors import UsageError
 from unhiss.base.settings import Device
+from unhiss.methods.onnx_file import Step, onnx_file
 
 _CUDA = "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
-_PROBE = '<ir_version: 8, opset_import: ["": 18]> probe (float[1,1,4,4] x) => (float[1,1,1,1] y) { y = Conv(x, x) }'
 
 
 def _session(graph: bytes, *, on_gpu: bool) -> Any:
@@ -34,11 +34,10 @@ def gpu_problem() -> str | None:
 
     if _CUDA not in onnxruntime.get_available_providers():
         return "onnxruntime-gpu is not installed in place of onnxruntime"
-    from onnx.parser import parse_model
 
     try:
         onnxruntime.preload_dlls()
-        session = _session(parse_model(_PROBE).SerializeToString(), on_gpu=True)
+        session = _session(onnx_file([Step("Conv", ["x", "x"], "y", {})], {}, {"x": [1, 1, 4, 4]}, ["y"]), on_gpu=True)
         if _CUDA not in session.get_providers():
             return "ONNX Runtime finds no GPU, or not the CUDA libraries"
         session.run(None, {"x": np.ones((1, 1, 4, 4), np.float32)})

@@ -6,6 +6,7 @@ from unhiss.audio.info import AudioInfo
 from unhiss.audio.speakers import dialogue_channel
 from unhiss.base.settings import Device
 from unhiss.methods.model import Model
+from unhiss.methods.neural.settings import MasknetSettings
 from unhiss.pipeline.options import EnhanceOptions, picked
 from unhiss.pipeline.stage import Stage
 from unhiss.pipeline.stages.by_channels import ByChannels
@@ -44,7 +45,7 @@ def _cleaning_stages(options: EnhanceOptions, model: Model, rate: int, channels:
     stages: list[Stage] = []
     if options.max_attenuation != 0:
         stages.append(RemoveOffset(rate))
-        if model.header.settings.get("dehum"):
+        if isinstance(model.settings, MasknetSettings) and model.settings.dehum:
             stages.append(Dehum(rate))
         stages.append(Denoise(model, rate, channels, options.channels, device))
     if options.max_attenuation:

@@ -9,7 +9,8 @@ from collections import defaultdict
 import numpy as np
 
 from unhiss.base.arrays import Floats
-from unhiss.methods.neural.onnx_graph import Graph, Step
+from unhiss.methods.neural.onnx_graph import Graph
+from unhiss.methods.onnx_file import Step
 
 RANGES = "int8.ranges"
 """The model's tensor of the lowest and highest value of each of `rounded_maps`."""

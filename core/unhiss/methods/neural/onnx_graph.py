@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from unhiss.base.arrays import Floats, Tensors
 from unhiss.methods.neural.layers import Design, Layers, Weight
+from unhiss.methods.onnx_file import Step, onnx_file
 
-_OPSET, _IR_VERSION = 18, 8
 Shape = tuple[int, ...]
 
 
@@ -69,13 +69,6 @@ class Node:
 
     def t(self) -> Node:
         return self.graph.add("Transpose", [self], self.shape[::-1])
-
-
-class Step(NamedTuple):
-    operation: str
-    inputs: list[str]
-    output: str
-    attributes: dict[str, Any]
 
 
 @dataclass
@@ -159,18 +152,5 @@ def trace(design: Design) -> Graph:
 
 def serialised(graph: Graph) -> bytes:
     """The ONNX file of a graph that holds its weights."""
-    from onnx import TensorProto, helper, numpy_helper  # Checking a model's shapes need not wait for it.
-
-    used = {name for step in graph.steps for name in step.inputs}
-    whole = helper.make_graph(
-        [helper.make_node(step.operation, step.inputs, [step.output], **step.attributes) for step in graph.steps],
-        "unhiss",
-        [
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["examples", "frames", size])
-            for name, size in graph.inputs.items()
-        ],
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in graph.outputs],
-        [numpy_helper.from_array(array, name) for name, array in graph.constants.items() if name in used],
-    )
-    model = helper.make_model(whole, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
-    return bytes(model.SerializeToString())
+    shapes: dict[str, list[int | str]] = {name: ["examples", "frames", size] for name, size in graph.inputs.items()}
+    return onnx_file(graph.steps, graph.constants, shapes, graph.outputs)
