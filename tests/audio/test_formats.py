@@ -100,6 +100,7 @@ def test_lossless_formats_of_ffmpeg_do_too(tmp_path, name, arguments):
         ("a.opus", "", 16_000, 3),
         ("a.ogg", "-c:a libvorbis", 44_100, 1024),
         ("a.webm", "-c:a libopus", 48_000, 960),
+        ("a.webm", "-c:a libopus", 16_000, 3),
         ("a.webm", "-c:a libvorbis", 48_000, 1024),
         ("a.wav", "-c:a adpcm_ima_wav", 8_000, 505),
         ("a.wav", "-c:a adpcm_ms", 22_050, 2036),
@@ -224,8 +225,9 @@ def test_a_truncated_file_is_cleaned_and_reported(tmp_path, name, arguments):
     assert any("truncated" in note for note in result.notes)
 
 
-def test_an_mp4_cut_before_its_index_names_the_cause(tmp_path):
-    source = encoded(tmp_path, "a.m4a")
+@pytest.mark.parametrize(("name", "codec"), [("a.m4a", "aac"), ("a.caf", "libopus")])
+def test_a_file_cut_before_its_index_names_the_cause(tmp_path, name, codec):
+    source = encoded(tmp_path, name, "-c:a", codec)
     source.write_bytes(source.read_bytes()[:5_000])
     with pytest.raises(unhiss.InputError, match="truncated"):
         clean(source)

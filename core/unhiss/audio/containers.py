@@ -20,6 +20,7 @@ _DEMUXERS = (
     "mxf,nistsphere,nut,ogg,oma,qcp,rm,tak,truehd,tta,voc,w64,wav,wtv,wv"
 )
 _MUXER_OF_BRAND = {b"qt ": "mov", b"M4A": "ipod", b"M4B": "ipod", b"3gp": "3gp", b"3g2": "3g2"}
+_SIGNATURES = (b"fLaC", b"OggS", b"ID3", b"NIST", b"caff", b"\x1aE\xdf\xa3")
 _BROADCAST = ("mpegts", "mpeg")
 _CLOCK_JUMP_SECONDS = (-1, 60)  # A step beyond these is a new clock, as where two broadcast files were joined.
 
@@ -125,7 +126,7 @@ def why_unreadable(path: Path) -> InputError:
         return InputError("the MP4 file is truncated or damaged: its index is missing")
     if b"embedded-shorten" in head:
         return InputError("the SPHERE file is compressed with Shorten; unpack it with sph2pipe")
-    if head[8:12] in (b"WAVE", b"AIFF", b"AIFC") or head.startswith((b"fLaC", b"OggS", b"ID3", b"NIST")):
+    if head[8:12] in (b"WAVE", b"AIFF", b"AIFC", b"AVI ") or head.startswith(_SIGNATURES):
         return InputError("the file is truncated or its header is damaged")
     if head.lstrip().startswith((b"#EXTM3U", b"ffconcat", b"[playlist]")):
         return NotAudioError("this is a playlist, not audio")

@@ -81,7 +81,7 @@ class FfmpegDecoder:
         container, stream, muxer, codec = self._container, self._stream, self._muxer, self._codec
         name, setup, rate = codec.codec.canonical_name, codec.extradata or b"", self._shape.rate
         if name == "opus" and (original := int.from_bytes(setup[12:16], "little")) in _OPUS_RATES:
-            rate = rate if self._chain else original
+            rate = rate if self._chain or muxer in MP4_FAMILY else original  # MP4 counts Opus at 48 kHz only.
         has_video = bool(containers.pictures(container))
         own_duration = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else None
         # Matroska counts its duration from zero, wherever the sound starts.

@@ -1,6 +1,7 @@
 """From packets to frames, through the pauses, stray tags and damage that a decoder refuses."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import av
@@ -25,7 +26,7 @@ class FrameDecoder:
 
     def frames(self, codec: av.AudioCodecContext, packets: Iterable[Any]) -> Iterator[av.AudioFrame]:
         is_amr, lost, tag_end = codec.name.startswith("amr"), 0.0, 0
-        for packet in packets:
+        for packet in _with_opus_delay(codec, packets) if codec.name == "opus" else packets:
             position = packet.pos or 0
             if position and position + packet.size <= tag_end:
                 continue
@@ -53,6 +54,18 @@ class FrameDecoder:
             frame.planes[0].update(bytes(frame.planes[0].buffer_size))
             frame.sample_rate = self._shape.rate
             yield frame
+
+
+def _with_opus_delay(codec: av.AudioCodecContext, packets: Iterable[Any]) -> Iterator[Any]:
+    """Opus's own header has the true delay. Older muxers stated a shorter one for sound below 48 kHz."""
+    packets, delay = iter(packets), int.from_bytes((codec.extradata or b"")[10:12], "little")
+    for first in islice(packets, 1):
+        if first.has_sidedata("skip_samples"):
+            skip = first.get_sidedata("skip_samples")
+            skip.update(max(delay, int.from_bytes(bytes(skip)[:4], "little")).to_bytes(4, "little") + bytes(skip)[4:])
+            first.set_sidedata(skip)
+        yield first
+    yield from packets
 
 
 def as_floats(frame: av.AudioFrame, dtype: type[np.floating]) -> Samples:

@@ -39,9 +39,7 @@ def _states_delay(info: AudioInfo) -> bool:
     """Whether the file can tell a player to skip the silence that an encoder puts first."""
     if info.container in MP4_FAMILY:
         return info.start_seconds <= 0 or info.codec == "opus"
-    return (
-        info.container in ("ogg", "matroska", "webm") or info.codec == "opus" or info.container == info.codec == "mp3"
-    )
+    return info.container in ("ogg", "matroska", "webm") or info.container == info.codec == "mp3"
 
 
 class _FfmpegTrackEncoder:

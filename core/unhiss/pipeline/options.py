@@ -168,6 +168,8 @@ class EnhanceOptions(Settings):
     @field_validator("bit_rate", mode="before")
     @classmethod
     def _in_thousands(cls, value: object) -> object:
+        if re.fullmatch("[1-9][0-9]{0,2}", str(value)):
+            raise ValueError(f"this is in bits a second, so write {value}k")
         found = re.fullmatch(r"([0-9]{1,6}(\.[0-9]+)?)[kK]", value) if isinstance(value, str) else None
         return round(1000 * float(found[1])) if found else value
 
