@@ -17,6 +17,11 @@ from tests.support.signals import EXAMPLES, wav_bytes
 
 pytestmark = pytest.mark.slow
 SHORT = wav_bytes(signals.noisy(seconds=1))
+WITHOUT_TORCH = """
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
+"""
 # Routing can then be tested with no GPU: the work itself falls back on the processor.
 PASSING_GPU_CHECK = """
 import sys
@@ -101,8 +106,7 @@ def test_a_gpu_worker_with_no_gpu_is_unhealthy_and_does_only_what_names_its_pool
 
 
 def test_a_job_that_needs_torch_waits_for_a_worker_that_has_it(tmp_path):
-    without_torch = on_start(tmp_path, "import sys; sys.modules['torch'] = None")
-    with Service(tmp_path, workers=1, **without_torch) as base, base.new_owner() as api:
+    with Service(tmp_path, workers=1, **on_start(tmp_path, WITHOUT_TORCH)) as base, base.new_owner() as api:
         request = training(api)
         recipe = {"speech": {"corpus": request["speech"]}, "noises": {"fan": request["noise"]}}
         waiting = [

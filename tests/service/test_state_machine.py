@@ -22,6 +22,7 @@ from unhiss_store.tables import File, Lease
 pytestmark = pytest.mark.slow
 
 ROUNDS, AT_ONCE = 70, 5
+REQUIRED = ("submit", "cancel", "retry", "delete", "backup", "kill")
 RECORDING = signals.wav_bytes(signals.hiss(8_000), 8_000)
 SETTINGS = {"UNHISS_MAX_ATTEMPTS": "1000", "UNHISS_LEASE_SECONDS": "10"}  # No file is to blame for a kill here.
 
@@ -98,11 +99,12 @@ class Machine:
             assert min(counts.values()) >= 0 and counts["total"] in (0, 1, len(self.jobs[job].names))
 
     def kill(self, **_):
-        ours = [pid for each in (self.service.server, *self.service.workers) for pid in descendants(each.popen.pid)]
+        """A process that is at work."""
         with self.service.database.read() as session:
-            busy = [pid for pid in session.scalars(select(Lease.pid)) if pid in ours]
+            busy = set(session.scalars(select(Lease.pid)))
+        ours = [pid for each in (self.service.server, *self.service.workers) for pid in descendants(each.popen.pid)]
         with suppress(ProcessLookupError):
-            for pid in busy[:1]:
+            for pid in [pid for pid in ours if pid in busy][:1]:
                 os.kill(pid, signal.SIGKILL)
                 self.done["kill"] += 1
 
@@ -112,7 +114,9 @@ class Machine:
 
     def run(self):
         with ThreadPoolExecutor(AT_ONCE) as pool:
-            for _ in range(ROUNDS):
+            for number in range(10 * ROUNDS):  # On a fast machine, a kill may be slow to find a victim.
+                if number >= ROUNDS and all(map(self.done.get, REQUIRED)):
+                    break
                 self.backup_is_due = False
                 list(pool.map(lambda action: action(), [self.draw() for _ in range(AT_ONCE)]))
                 if self.backup_is_due and (not self.backup or self.backup.poll() is not None):
@@ -167,7 +171,7 @@ def test_nothing_fails_sticks_or_is_lost_or_doubled(database, tmp_path, request)
         machine.api.call("DELETE", f"/v1/jobs/{machine.api.finish(machine.api.enhance(machine.archive))['id']}", 204)
         machine.run()
         print(machine.done)
-        assert all(machine.done[action] for action in ("submit", "cancel", "retry", "delete", "backup", "kill"))
+        assert all(machine.done[action] for action in REQUIRED)
         left = assert_all_end_whole(service, machine.api, machine.jobs, machine.deleted)
         assert left == machine.jobs.keys() - machine.deleted
 
