@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 import unhiss
 from benchmarks.measuring import noisy_speech, report, run
 from tests.support.processes import UNHISS, Postgres, Redis, descendants, wait_for
-from tests.support.service import Caller, Service, zip_of
+from tests.support.service import Caller, Service, begin_upload, zip_of
 from tests.support.signals import wav_bytes
 from unhiss.base.process import limit_threads
 from unhiss_store import jobs
@@ -70,6 +71,15 @@ def against_the_command(folder: Path, calls: list[bytes], files: int) -> None:
     report("Added to one call by `POST /v1/enhance`", f"{whole - bare:.0f} ms, to the library's {bare:.0f} ms")
 
 
+def beside_stalled_uploads(folder: Path) -> None:
+    with Service(folder, workers=0) as service, ExitStack() as stack:
+        api, other = service.new_owner(), service.new_owner()
+        for key in [api.key, "unh_wrong"] * 200:
+            stack.enter_context(begin_upload(api, 10**6, key))
+        beside = median_ms(lambda: other.get("/v1/jobs").raise_for_status())
+    report("Another owner's list of jobs, beside 400 stalled uploads", f"{beside:.0f} ms")
+
+
 def scaled(folder: Path, call: bytes) -> None:
     postgres, redis = Postgres(folder), Redis(folder)
     try:
@@ -117,8 +127,13 @@ def large_jobs(service: Service, api: Caller, call: bytes) -> None:
 def main(data: Path, files: int = 10_000) -> None:
     limit_threads(1)
     calls = [wav_bytes(each, RATE, "ULAW") for each in noisy_speech(data, 100 * CALL_SECONDS, RATE).reshape(100, -1)]
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+    with (
+        tempfile.TemporaryDirectory() as first,
+        tempfile.TemporaryDirectory() as second,
+        tempfile.TemporaryDirectory() as third,
+    ):
         against_the_command(Path(first), calls, files)
+        beside_stalled_uploads(Path(third))
         scaled(Path(second), calls[0])
 
 

@@ -49,7 +49,7 @@ def work_until_idle(store: Store, worker_id: str, device: Device, on_claim: Call
 
 def _work_through(store: Store, claim: Claim, device: Device) -> None:
     started = time.monotonic()
-    # Files that are under way together share the GPU's batches.
+    # While some files are decoded or encoded, others keep the GPU busy.
     at_once = min(len(claim.items), _FILES_AT_ONCE_ON_A_GPU) if claim.pool == "gpu" else 1
     with store.scratch() as scratch:
         context = Context(store, claim, device, scratch)
