@@ -134,7 +134,7 @@ def _report(outcome: "Outcome", *, alone: bool, as_json: bool) -> str:
     if outcome.skipped:
         remark(f"skipped {name}: {outcome.error}", "dim")
     elif not result:
-        complain(f"{name}: {outcome.error}")
+        complain(outcome.error if outcome.input_is_fine else f"{name}: {outcome.error}")
     else:
         for note in result.notes:
             remark(f"note: {name}: {note}", "yellow")

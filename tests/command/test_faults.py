@@ -79,7 +79,7 @@ def test_an_output_that_cannot_be_written_is_named_as_the_cause(suffix):
     make({"a.wav": SHORT})
     Path("closed").mkdir(0o500)
     said = fail_as_a_user("enhance", "a.wav", "-o", f"closed/b.{suffix}", *WIENER)
-    assert f"cannot write closed/b.{suffix}: Permission denied" in said
+    assert f"error: cannot write closed/b.{suffix}: Permission denied" in said
 
 
 @pytest.mark.slow
@@ -89,7 +89,7 @@ def test_so_is_a_full_disk(suffix):
     with small_disk(Path("small").absolute(), 1) as disk:
         make({"small/filler": bytes(2**20 - 8192)})
         said = fail_as_a_user("enhance", "a.flac", "-o", f"small/b.{suffix}", *WIENER)
-        assert f"cannot write small/b.{suffix}: No space left" in said
+        assert f"error: cannot write small/b.{suffix}: No space left" in said
         assert tree(disk) == {"filler"}
 
 

@@ -39,6 +39,8 @@ class Outcome:
     result: EnhanceResult | None = None
     error: str | None = None
     skipped: bool = False
+    input_is_fine: bool = False
+    """The error is about the output, and names it."""
 
     @classmethod
     def if_clutter(cls, source: Source, options: EnhanceOptions) -> Self | None:
@@ -58,7 +60,8 @@ class Outcome:
             case OSError(strerror=str(cause)) if str(error.filename) == str(source.path):
                 return cls(source, error=f"cannot be read: {cause}")
             case OSError(strerror=str(cause)) if error.filename or error.errno in _WRITE_ERRORS:
-                return cls(source, error=f"cannot write {error.filename or task.outputs[0].path}: {cause}")
+                output = error.filename or task.outputs[0].path
+                return cls(source, error=f"cannot write {output}: {cause}", input_is_fine=True)
             case OSError(strerror=str(cause)):
                 return cls(source, error=cause)
         return cls(source, error=f"unexpected {error!r}; this is a fault in unhiss, so please report it")
