@@ -95,9 +95,9 @@ def test_the_stage_on_the_architecture_page_works():
         1
     ]
     exec(code, names := {})
-    samples = signals.hiss((8_000, 2)) + np.float32([0.2, -0.1])
-    result = np.concatenate(list(Runner([names["Centre"](8_000)], 8_000, 2).run([samples])))
-    assert np.abs(result.mean(axis=0)).max() < 1e-3
+    samples = np.r_[np.full((100, 2), 0.1), np.full((8_000, 2), 1e-4)]
+    result = np.concatenate(list(Runner([names["Gate"](8_000)], 8_000, 2).run([samples])))
+    np.testing.assert_array_equal(result, np.r_[samples[:4_100], np.zeros((4_000, 2))])
     assert len(code.splitlines()) < 30
 
 

@@ -32,7 +32,7 @@ from unhiss.training.trainer import train_on_material
 STATE_FOLDER = "state"
 
 
-class Shelf(Protocol):
+class Corpora(Protocol):
     """Where a recipe's names lead: to a data folder, or to an owner's corpora and models."""
 
     def names(self, corpus: str) -> Sequence[str]: ...
@@ -43,7 +43,7 @@ class Shelf(Protocol):
 
 
 @dataclass(frozen=True)
-class FolderShelf:
+class FolderCorpora:
     root: Path
 
     def names(self, corpus: str) -> list[str]:
@@ -68,14 +68,14 @@ def experiment(
 ) -> Results:
     """Write scores, tables and plots to the folder `output`. Run again, it does only what is missing or changed."""
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
-    return run_recipe(recipe, FolderShelf(Path(data)), Path(output), device=device, report=report)
+    return run_recipe(recipe, FolderCorpora(Path(data)), Path(output), device=device, report=report)
 
 
 def run_recipe(
-    recipe: Recipe, shelf: Shelf, output: Path, *, device: Device, report: Report, limits: Limits = DEFAULT_LIMITS
+    recipe: Recipe, corpora: Corpora, output: Path, *, device: Device, report: Report, limits: Limits = DEFAULT_LIMITS
 ) -> Results:
     with tempfile.TemporaryFile() as store:
-        run = _Run(recipe, shelf, store, output / STATE_FOLDER, device, report, limits)
+        run = _Run(recipe, corpora, store, output / STATE_FOLDER, device, report, limits)
         results = tables.summarise(recipe, rows := run.score_all())
         tables.write_all(output, results, rows)
         plots.plot_scores(output, results)
@@ -98,7 +98,7 @@ class _Run:
     def __init__(
         self,
         recipe: Recipe,
-        shelf: Shelf,
+        corpora: Corpora,
         store: IO[bytes],
         state: Path,
         device: Device,
@@ -106,14 +106,14 @@ class _Run:
         limits: Limits,
     ) -> None:
         self._recipe, self._state, self._device, self._report = recipe, state, device, report
-        self._given = {system.name: shelf.model(system.model) for system in recipe.systems if system.model}
+        self._given = {system.name: corpora.model(system.model) for system in recipe.systems if system.model}
         self._fraction = 0.0
         for system in recipe.systems:
             self._plan(system) if system.method else self._model(system, "")
 
         def load(name: str, kind: str, wanted: Callable[[str], bool]) -> Corpus:
             def announced() -> Iterable[Source]:
-                for source in shelf.sources(name, wanted):
+                for source in corpora.sources(name, wanted):
                     report(TrainingProgress(f"reading the {kind}", 0))
                     yield source
 
@@ -123,7 +123,7 @@ class _Run:
             name: splits.split_noise(load(place, name, lambda _: True), name, recipe.noise_training_seconds)
             for name, place in recipe.noises.items()
         }
-        speakers = splits.choose_speakers(shelf.names(recipe.speech.corpus), recipe.speech, recipe.seed)
+        speakers = splits.choose_speakers(corpora.names(recipe.speech.corpus), recipe.speech, recipe.seed)
         speech = load(recipe.speech.corpus, "speech", lambda name: splits.speaker_of(name) in speakers)
         self._speech = splits.split_speech(speech, speakers, recipe.speech)
         self._clips = splits.choose_clips(getattr(self._speech, recipe.score_on), recipe.speech)
