@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from unhiss.methods.catalogue import load_model
     from unhiss.methods.model import Model
     from unhiss.metrics.scoring import evaluate, evaluate_arrays
-    from unhiss.pipeline.files import EnhanceResult, enhance, enhance_array
+    from unhiss.pipeline.arrays import enhance_array
+    from unhiss.pipeline.files import EnhanceResult, enhance
     from unhiss.pipeline.options import EnhanceOptions
     from unhiss.pipeline.own_noise import learn_noise
     from unhiss.training.trainer import train
@@ -22,7 +23,7 @@ _HOMES = {
     "EnhanceResult": "pipeline.files",
     "Model": "methods.model",
     "enhance": "pipeline.files",
-    "enhance_array": "pipeline.files",
+    "enhance_array": "pipeline.arrays",
     "evaluate": "metrics.scoring",
     "evaluate_arrays": "metrics.scoring",
     "experiment": "experiments.runner",

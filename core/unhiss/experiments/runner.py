@@ -23,7 +23,7 @@ from unhiss.methods.catalogue import bundled_headers, load_model
 from unhiss.methods.model import Model, check_tensors, read_model
 from unhiss.metrics.scoring import evaluate_arrays
 from unhiss.models.file import SUFFIX
-from unhiss.pipeline.files import enhance_array
+from unhiss.pipeline.arrays import enhance_array
 from unhiss.training.corpus import Corpus, load_corpus
 from unhiss.training.plan import TrainingPlan, plan_training
 from unhiss.training.run import Material, Report, TrainingProgress

@@ -1,4 +1,4 @@
-"""Enhancing one recording, from a file or an array."""
+"""Enhancing one file."""
 
 import os
 from contextlib import ExitStack
@@ -6,26 +6,21 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from unhiss.audio.info import AudioInfo
-from unhiss.audio.reader import check_shape, check_values, open_audio
+from unhiss.audio.reader import open_audio
 from unhiss.audio.targets import choose_target, format_of_output, named_format
 from unhiss.audio.writer import create_audio
-from unhiss.base.arrays import Samples
-from unhiss.base.errors import InputError, UsageError, naming
+from unhiss.base.errors import InputError, naming
 from unhiss.base.progress import Progress, ignore, part_of
 from unhiss.base.settings import DEFAULT_LIMITS, Device, Limits
 from unhiss.methods.catalogue import ModelLike, load_model
-from unhiss.pipeline.options import EnhanceOptions, Span, picked
+from unhiss.pipeline.options import DEFAULT_OPTIONS, EnhanceOptions, Span, picked
 from unhiss.pipeline.own_noise import noise_model
 from unhiss.pipeline.plan import plan_stages
 from unhiss.pipeline.runner import Runner
 from unhiss.pipeline.track import clean_track, expected_length
-
-DEFAULT_OPTIONS = EnhanceOptions()
-_FOR_FILES_ONLY = ("format", "bit_rate", "tracks", "range", "raw", "noise_from", "loudness")
 
 
 class EnhanceResult(BaseModel):
@@ -37,28 +32,6 @@ class EnhanceResult(BaseModel):
     notes: list[str] = Field(description="What was wrong with the input, or could not be kept.")
     input_peaks: list[float] = Field([], repr=False, exclude=True, description="At even steps of time, to draw.")
     output_peaks: list[float] = Field([], repr=False, exclude=True)
-
-
-def enhance_array(
-    samples: Samples,
-    rate: int,
-    *,
-    model: ModelLike = None,
-    options: EnhanceOptions = DEFAULT_OPTIONS,
-    device: Device = "auto",
-) -> Samples:
-    """Clean float samples, (samples,) or (samples, channels). The result has the same shape and type."""
-    if given := [name for name in _FOR_FILES_ONLY if getattr(options, name) is not None]:
-        raise UsageError(f"these options apply to files only: {', '.join(given)}")
-    if samples.dtype.kind != "f" or samples.ndim not in (1, 2) or not samples.size:
-        raise InputError("samples must be floats, shaped (samples,) or (samples, channels), and not empty")
-    block = samples.reshape(len(samples), -1)
-    check_shape(rate, block.shape[1])
-    check_values(block, rate)
-    info = AudioInfo("RAW", "FLOAT", rate, block.shape[1], len(block))
-    runner = Runner(plan_stages(options, load_model(model), info, device).stages, rate, info.channels)
-    cleaned = np.concatenate(list(runner.run([block])))
-    return cleaned.astype(samples.dtype, copy=False).reshape(samples.shape)
 
 
 def enhance(

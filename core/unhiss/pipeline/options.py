@@ -176,3 +176,6 @@ class EnhanceOptions(Settings):
     @property
     def span(self) -> Span | None:
         return Span.parse(self.range) if self.range else None
+
+
+DEFAULT_OPTIONS = EnhanceOptions()

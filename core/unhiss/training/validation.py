@@ -8,7 +8,7 @@ from unhiss.methods.model import Model
 from unhiss.metrics.report import means
 from unhiss.metrics.scoring import evaluate_arrays
 from unhiss.models.header import Validation
-from unhiss.pipeline.files import enhance_array
+from unhiss.pipeline.arrays import enhance_array
 from unhiss.training.mixing import fixed_mixtures
 from unhiss.training.run import Material, TrainingProgress, TrainingRun
 
