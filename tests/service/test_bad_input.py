@@ -106,3 +106,13 @@ def test_an_interrupted_upload_is_refused(service, api, headers, body, status):
         connection.shutdown(socket.SHUT_WR)
         assert connection.makefile("rb").readline().split()[1] == b"%d" % status
     assert api.everything("/v1/files") == []
+
+
+def test_a_file_that_was_not_uploaded_fails_alone(api):
+    good = api.upload(signals.wav_bytes(signals.noisy(seconds=0.5)), "a.wav")
+    job_id = api.enhance(good, model="wiener", not_uploaded=[{"name": "../calls/b.wav", "reason": "it is empty"}])
+    assert api.finish(job_id)["status"] == "partial"
+    api.call("POST", f"/v1/jobs/{job_id}/retry", 202)
+    api.finish(job_id)
+    (failed,) = api.items(job_id, status="failed")
+    assert (failed["error"], failed["notes"]) == ("calls/b.wav: it was not uploaded", ["it is empty"])

@@ -16,20 +16,24 @@ if TYPE_CHECKING:
 Shapes = dict[str, tuple[int, ...]]
 
 
-def _mark_what_a_start_changes(schema: dict[str, Any], settings: Any) -> None:
+def _mark_other_defaults(schema: dict[str, Any], settings: Any) -> None:
     for name in settings.STRUCTURE:
         schema["properties"][name]["x-taken-from-start"] = True
     for name, default in settings.WHEN_CONTINUING.items():
         schema["properties"][name]["x-default-with-start"] = default
+    for name, default in settings.PAPER.items():
+        schema["properties"][name]["x-default-of-paper"] = default
 
 
 class MethodSettings(Settings):
-    model_config = ConfigDict(json_schema_extra=_mark_what_a_start_changes)
+    model_config = ConfigDict(json_schema_extra=_mark_other_defaults)
 
     STRUCTURE: ClassVar[tuple[str, ...]] = ("frame_ms", "window")
     """Settings that give weights their meaning. Training that starts from a model takes them from it."""
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {}
     """Other defaults for training that starts from a model."""
+    PAPER: ClassVar[dict[str, object]] = {}
+    """Other defaults for `defaults=paper`, in a method that has that setting."""
 
     frame_ms: float = Field(32, ge=8, le=128, description="Length of an STFT frame. Frames overlap by half.")
     window: Window = Field("sqrt-hann", description="hann analyses with a Hann window and adds frames up as they are.")

@@ -8,7 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from unhiss.base.errors import UsageError
-from unhiss.base.settings import Settings
+from unhiss.base.settings import Label, Settings
+from unhiss.batch.names import safe_name
 from unhiss.methods.table import check_has_speech_dictionary
 from unhiss.pipeline.options import EnhanceOptions
 from unhiss_store.items import add_corpus, items_for
@@ -20,6 +21,11 @@ class Input(Settings):
     file: Id = Field(description="A recording, or an archive of them.")
     reference: Id | None = Field(None, description="The clean speech, to score against.")
     skip_if_not_audio: bool = Field(False, description="As in a folder: a stray file is listed, and does not fail.")
+
+
+class NotUploaded(Settings):
+    name: str = Field(min_length=1, max_length=1024)
+    reason: Label
 
 
 class Cleaning(EnhanceOptions):
@@ -39,12 +45,17 @@ class EnhanceRequest(Cleaning, JobRequest):
     type: Literal["enhance"]
     inputs: list[Input] | None = Field(None, min_length=1, max_length=MAX_LISTED_FILES)
     corpus: Id | None = None
+    not_uploaded: list[NotUploaded] | None = Field(
+        None, max_length=MAX_LISTED_FILES, description="Files that never arrived. Each becomes an item that fails."
+    )
     transient: bool = Field(False, description="For previews: leave the job out of lists, and delete it after an hour.")
 
     @model_validator(mode="after")
     def _one_source(self, info: ValidationInfo) -> Self:
         if (self.inputs is None) == (self.corpus is None) and info.context != STORED:
             raise ValueError("give either inputs or corpus")
+        if self.not_uploaded and not self.inputs:
+            raise ValueError("not_uploaded goes with inputs")
         if self.range and any(each.reference for each in self.inputs or ()):
             raise ValueError("a range cannot be scored against a reference")
         return self
@@ -71,7 +82,7 @@ class EnhanceRequest(Cleaning, JobRequest):
 
     def to_store(self) -> dict[str, Any]:
         """Without the inputs, which become the items."""
-        return self.model_dump(mode="json", exclude_none=True, exclude={"inputs"})
+        return self.model_dump(mode="json", exclude_none=True, exclude={"inputs", "not_uploaded"})
 
     def count_items(self, named: Resources) -> int:
         return named.corpora[self.corpus].file_count if self.corpus else len(self.inputs or ())
@@ -82,7 +93,7 @@ class EnhanceRequest(Cleaning, JobRequest):
         return [
             item | {"may_skip": each.skip_if_not_audio, "reference_id": each.reference}
             for item, each in zip(items, inputs, strict=True)
-        ]
+        ] + [{"name": safe_name(each.name), "notes": [each.reason]} for each in self.not_uploaded or ()]
 
     @classmethod
     def on_release(cls, session: Session, job: Job, corpora: Sequence[Corpus]) -> None:

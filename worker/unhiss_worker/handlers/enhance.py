@@ -23,6 +23,8 @@ from unhiss_worker.handlers.unpack import expand_input
 
 
 def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outcome:
+    if not item.file_id and item.notes:  # It never arrived, and its note says why.
+        raise InputError(f"{item.name}: it was not uploaded")
     store, model, name = context.store, _model(context, request), PurePosixPath(item.name)
     outputs = [OutputName(context.scratch / f"{stem}{name.suffix[:16]}", stem) for stem in (new_id(), new_id())]
     # A stored file has lost its name, which is all that tells a telephone system's format.
