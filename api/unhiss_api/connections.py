@@ -114,8 +114,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def _call(self, application: Callable[..., object], environ: dict[str, Any], start_response: Any) -> object:
         def start(status: str, *rest: object) -> object:
-            unread = int(environ.get("CONTENT_LENGTH", 0)) > _DRAINED_BYTES or "HTTP_TRANSFER_ENCODING" in environ
-            if unread and status >= "400":  # So that the client does not send its next request here.
+            if not _will_be_drained(environ):  # So that the client does not send its next request here.
                 start_response.__self__.force_close()
             return start_response(status, *rest)
 
@@ -128,6 +127,14 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         silence = struct.pack("ll", self._settings.client_seconds, 0)
         for direction in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             connection.setsockopt(socket.SOL_SOCKET, direction, silence)
+
+
+def _will_be_drained(environ: dict[str, Any]) -> bool:
+    """Whether the request's body has been read, or so little is left that gunicorn keeps the connection."""
+    body = environ["wsgi.input"]
+    if "HTTP_TRANSFER_ENCODING" in environ:
+        return body.reader.parser is None and not body.failed
+    return getattr(body.reader, "length", 0) <= _DRAINED_BYTES and not body.failed
 
 
 def _linger(connection: socket.socket) -> None:

@@ -76,24 +76,34 @@ def serve(
 
 
 def _welcome(store: Store, url: str) -> None:
-    from unhiss_store import keys as stored_keys
+    from sqlalchemy.exc import OperationalError
 
     lines = [f"unhiss is listening on {url}, with its data in {store.settings.data_dir}", ""]
     if store.settings.broker_url:  # A scaled service's output goes to shared logs, where no secret belongs.
         lines += ["For a key, run: unhiss keys create NAME"]
     else:
-        with store.db.write(to_free_room=True) as session:
-            key = None if stored_keys.has_owners(session) else stored_keys.create(session, FIRST_OWNER)
-            link = stored_keys.create_link(session)
-        lines += (
-            [f"To sign in, open this within 15 minutes. It works once:\n\n  {url}/#/sign-in/{link}\n"] if link else []
-        )
-        if key:
-            lines += [f"For scripts, this is your key. It is shown only now:\n\n  export UNHISS_API_KEY={key}"]
-        else:
-            lines += ["For scripts, make a key:\n\n  export UNHISS_API_KEY=$(unhiss keys create admin)"]
-        lines += [f'  curl -H "Authorization: Bearer $UNHISS_API_KEY" -F file=@noisy.wav {url}/v1/enhance -o clean.wav']
+        try:
+            lines += _ways_in(store, url)
+        except OperationalError as error:  # Clients are connecting already, perhaps to free the disk.
+            lines += [f"There is no sign-in link, as none could be stored: {error.orig}. Your keys work as before."]
     print(*lines, "", sep="\n", flush=True)
+
+
+def _ways_in(store: Store, url: str) -> list[str]:
+    from unhiss_store import keys as stored_keys
+
+    with store.db.write(to_free_room=True) as session:
+        key = None if stored_keys.has_owners(session) else stored_keys.create(session, FIRST_OWNER)
+        link = stored_keys.create_link(session)
+    lines = [f"To sign in, open this within 15 minutes. It works once:\n\n  {url}/#/sign-in/{link}\n"] if link else []
+    if key:
+        lines += [f"For scripts, this is your key. It is shown only now:\n\n  export UNHISS_API_KEY={key}"]
+    else:
+        lines += ["For scripts, make a key:\n\n  export UNHISS_API_KEY=$(unhiss keys create admin)"]
+    return [
+        *lines,
+        f'  curl -H "Authorization: Bearer $UNHISS_API_KEY" -F file=@noisy.wav {url}/v1/enhance -o clean.wav',
+    ]
 
 
 def worker(

@@ -26,7 +26,8 @@ class Reserve:
     def check_room(self) -> None:
         """Files must leave some of the disk free, or no job could even record that the disk is full."""
         wanted, free = self._wanted_and_free()
-        if free < wanted // 4:
+        lent = max(0, wanted - _size(self._path))  # Room that was released for a deletion is not theirs to take.
+        if free - lent < wanted // 4:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def fill(self) -> None:

@@ -45,6 +45,20 @@ if "unhiss_worker.celery_worker" in sys.orig_argv:
     import billiard
     billiard.set_start_method("spawn")
 """
+# Stands for another program that is still filling the disk: it takes the first room that `serve` frees once it listens.
+TAKES_FREED_ROOM = """
+import contextlib, os, sys
+def truncate_and_fill(path, size, truncate=os.truncate):
+    os.truncate = truncate
+    truncate(path, size)
+    with contextlib.suppress(OSError), open(path.with_name("filler"), "ab", buffering=0) as filler:
+        while True:
+            filler.write(bytes(4096))
+def hook(event, arguments):
+    if event == "socket.bind" and "serve" in sys.argv:
+        os.truncate = truncate_and_fill
+sys.addaudithook(hook)
+"""
 both = pytest.mark.parametrize("kind", ["embedded", "scaled"])
 
 
@@ -286,7 +300,7 @@ def test_on_a_disk_with_no_byte_left_deleting_works_and_then_work_goes_on(start,
                 filler.write(bytes(4096))
 
     with small_disk(tmp_path / "data", 80) as disk:
-        rig = start("embedded")
+        rig = start("embedded", **on_start(tmp_path, TAKES_FREED_ROOM))
         api = rig.api
         large, small = api.upload(bytes(30_000_000), "large"), [api.upload(b"x", "small") for _ in range(3)]
         waiting = api.enhance(small[0], pool="gpu")
@@ -294,6 +308,7 @@ def test_on_a_disk_with_no_byte_left_deleting_works_and_then_work_goes_on(start,
         rig.service.database.engine.dispose()  # The last connection takes SQLite's log, and its spare room, with it.
         fill()
         rig.service.server.start()
+        assert api.get("/healthz").is_success and "no sign-in link" in rig.service.logs()
         for method, path, status in [
             ("POST", f"/v1/jobs/{waiting}/cancel", 200),
             ("DELETE", f"/v1/jobs/{waiting}", 204),

@@ -15,8 +15,7 @@ SHORT = signals.wav_bytes(signals.noisy(seconds=0.5))
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    variables = {"UNHISS_CLIENT_SECONDS": "2", "UNHISS_MAX_OWNER_REQUESTS": "3"}
-    with Service(tmp_path_factory.mktemp("strict"), workers=0, **variables) as service:
+    with Service(tmp_path_factory.mktemp("strict"), workers=0, UNHISS_CLIENT_SECONDS="2") as service:
         yield service
 
 
@@ -46,6 +45,18 @@ def test_a_wrong_key_is_refused_before_the_body(embedded):
         )
 
 
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_reply_says_whether_its_connection_can_take_the_next_request(embedded, chunked):
+    def closes(method, path, status):
+        response = api.request(method, path, content=iter([bytes(300_000)]) if chunked else bytes(300_000))
+        assert response.status_code == status
+        return response.headers["Connection"] == "close"
+
+    api = embedded.new_owner()
+    assert closes("GET", "/v1/jobs", 200) and closes("POST", "/v1/jobs/none/cancel", 404)  # Neither reads a body.
+    assert not closes("POST", "/v1/files?name=a", 201)
+
+
 @pytest.mark.slow
 def test_silence_is_cut_off_and_a_slow_but_steady_upload_is_not(strict):
     api = strict.new_owner()
@@ -58,20 +69,19 @@ def test_silence_is_cut_off_and_a_slow_but_steady_upload_is_not(strict):
 
 
 @pytest.mark.slow
-def test_an_owner_has_a_share_of_the_requests_and_gets_it_back(strict):
-    api, other = strict.new_owner(), strict.new_owner()
-    with ExitStack() as stack:
+def test_an_owner_has_a_share_of_the_requests_and_gets_it_back(tmp_path):
+    with Service(tmp_path, workers=0, UNHISS_MAX_OWNER_REQUESTS="3") as service, ExitStack() as stack:
+        api, other = service.new_owner(), service.new_owner()
         uploads = [stack.enter_context(begin_upload(api, 10**6)) for _ in range(3)]
-        wait_for(lambda: len(list((strict.folder / "data" / "scratch").glob("*/upload"))) == 3, 10)
-        for upload in uploads:
-            upload.sendall(b"x")
+        wait_for(lambda: len(list((tmp_path / "data" / "scratch").glob("*/upload"))) == 3)
         assert "3 requests under way" in api.call("GET", "/v1/jobs", 429)["detail"]
         other.call("GET", "/v1/jobs")
         for upload in uploads:
             upload.shutdown(socket.SHUT_WR)
             assert status_on(upload) == 400
-    for _ in range(5):
-        wait_for(lambda: api.get("/v1/models/general-nmf/content").is_success, 10)
+            upload.close()
+        for _ in range(5):
+            wait_for(lambda: api.get("/v1/models/general-nmf/content").is_success)
 
 
 def test_the_oldest_stranger_makes_way():

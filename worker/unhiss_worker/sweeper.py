@@ -46,6 +46,9 @@ def release_waiting(store: Store) -> None:
 def tidy_if_due(store: Store) -> None:
     """One worker an hour does this."""
     due = Installation.tidied_at < Now() - _TIDY_SECONDS
+    with store.db.read() as session:  # A write would give up some of a full disk's reserve every minute.
+        if not session.scalar(select(Installation.id).where(due)):
+            return
     with store.db.write(to_free_room=True) as session:
         won = session.scalar(update(Installation).where(due).values(tidied_at=Now()).returning(Installation.id))
     if won:
