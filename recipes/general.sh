@@ -26,10 +26,14 @@ go_on() { # FROM TO SEED KEY=VALUE...
 git -C "$here" show f8259b2:core/unhiss/models/weights/general.safetensors >"$out/trunk.safetensors"
 resize trunk grown sample_rate=48000 main_band_hz=8000 depth=8 filter_channels=32
 go_on grown round-1 1 steps=2500 learning_rate=0.0015
-go_on round-1 general 3 steps=3100 learning_rate=0.0012 recogniser_weight=1
+go_on round-1 round-2 3 steps=3100 learning_rate=0.0012 recogniser_weight=1
+resize round-2 deeper top_depth=4 room_output=true
+go_on deeper general 4 steps=3700 learning_rate=0.0012 recogniser_weight=2
 
 resize round-1 pruned depth=6 filter_channels=0 int8=true
-go_on pruned fast 2 steps=2600 learning_rate=0.001
+go_on pruned fast-1 2 steps=2600 learning_rate=0.001
+resize fast-1 fast-room room_output=true
+go_on fast-room fast 5 steps=1200 learning_rate=0.001 recogniser_weight=2
 
 [ -e "$out/general-nmf.safetensors" ] || unhiss train gmm-nmf --speech "$data/speech" --noise "$data/noise" \
   -o "$out/general-nmf.safetensors" --set training_frames=60000

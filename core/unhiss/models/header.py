@@ -9,10 +9,13 @@ from unhiss.base.settings import MIN_RATE_HZ
 MAX_MODEL_RATE_HZ = 48_000
 FORMAT_1_MASKNET = {
     "depth": 6,
+    "top_depth": 2,
+    "room_output": False,
     "filter_channels": 0,
     "main_band_hz": 24_000,
     "int8": False,
     "dehum": False,
+    "dereverberate": True,
     "recogniser_weight": 0,
 }
 

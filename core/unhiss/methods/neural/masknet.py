@@ -3,6 +3,7 @@
 A trunk gives each band up to 8 kHz a gain. Its weights are shared across frequency, which generalises from little
 data, and narrow full-band paths tie the bands together. Two small branches hang on it. One gives the gains above
 8 kHz. The other gives each bin under 4 kHz complex weights c for its neighbours: Y = gain · (X + Σ c · X').
+A last output tells how much of what is removed was the room's reverberation, for those who want that left.
 It leaves a second clear voice in, and at low SNRs it drops weak consonants and sounds muffled.
 """
 
@@ -29,9 +30,10 @@ _FULL_BAND = 0
 _BLOCKS = (1, 2, _FULL_BAND, 4, _FULL_BAND, 1, 2, _FULL_BAND, 8, 1)  # The others are local, with that dilation.
 _FULL_BAND_DILATIONS = (1, 2, 4, 8, 16)
 _FILTER_DILATIONS = (1, 2)
-_TOP_DILATIONS = (1, 2)
+_TOP_DILATIONS = (1, 2, 4, 1)
 _OUTER_CHANNELS, _TOP_CHANNELS = 24, 16
 _FILTERED_HZ = 4_000
+_NO_ROOM_LOGIT = -2.0
 _GROUP = 4  # Bands, or bins, at each place of the trunk and of the filter's branch.
 
 
@@ -103,9 +105,14 @@ class Masknet:
         return inputs
 
     def outputs(self, layers: Layers, inputs: Mapping[str, Value]) -> dict[str, Value]:
-        """`gain` of each bin of the main band and, with those branches, `top_gain` of each top band and `taps`."""
-        trunk, band_logits = self._trunk(layers, inputs["bands"])
+        """`gain` of each bin of the main band and, with those branches, its `room` and `taps`, and `top_gain`."""
+        trunk, joined = self._trunk(layers, inputs["bands"])
+        band_logits = layers.to_rows(layers.conv("leave", layers.conv("refine", joined, 16, (1, 3)).relu_(), 2))
         logits, outputs = band_logits @ layers.constant(self._to_bins), {}
+        if self._settings.room_output:
+            coarse = layers.to_rows(layers.conv("room.coarse", trunk, _GROUP, (3, 3), silent=True))
+            fine = layers.to_rows(layers.conv("room.fine", joined, 2, bias=False, silent=True))
+            outputs["room"] = (coarse + fine + _NO_ROOM_LOGIT).sigmoid() @ layers.constant(self._to_bins)
         if self.top_to_bins is not None:
             outputs["top_gain"] = self._top(layers, inputs["top_bands"], trunk, band_logits)
         if self.filtered_bins:
@@ -122,8 +129,7 @@ class Masknet:
         for number, dilation in enumerate(self._blocks):
             name = f"blocks.{number}"
             x = _local(layers, name, x, dilation) if dilation else _full_band(layers, name, x, self._settings.width)
-        joined = (layers.regroup(layers.conv("up", x, 2 * _OUTER_CHANNELS), 2 * places) + outer).relu_()
-        return x, layers.to_rows(layers.conv("leave", layers.conv("refine", joined, 16, (1, 3)).relu_(), 2))
+        return x, (layers.regroup(layers.conv("up", x, 2 * _OUTER_CHANNELS), 2 * places) + outer).relu_()
 
     def _top(self, layers: Layers, rows: Value, trunk: Value, band_logits: Value) -> Value:
         """A change to what the trunk does with its own highest bands."""
@@ -131,7 +137,7 @@ class Masknet:
         told = layers.conv("top.scatter", summary, _TOP_CHANNELS * features.TOP_BANDS)
         x = layers.to_maps(rows, features.TOP_BANDS)
         x = layers.conv("top.enter", x, _TOP_CHANNELS, (3, 3), onto=layers.regroup(told, features.TOP_BANDS)).relu_()
-        for number, dilation in enumerate(_TOP_DILATIONS):
+        for number, dilation in enumerate(islice(cycle(_TOP_DILATIONS), self._settings.top_depth)):
             x = _local(layers, f"top.blocks.{number}", x, dilation)
         bands = len(self._to_bins)
         highest = np.zeros((bands, 1), np.float32)
@@ -162,6 +168,10 @@ class Masknet:
             taps = outputs["taps"].view(np.complex64).reshape(-1, self.filtered_bins, len(TAPS))[:, :count]
             padded = np.pad(spectrum[..., : count + 1], [(0, 0), *((each, each) for each in TAP_PADDING)])
             result[..., :count] += neighbour_sum(padded, taps) * gain[:, :count]
+        if "room" in outputs:
+            share = outputs["room"][:, :main]
+            result[..., :main] += share * (spectrum[..., :main] - result[..., :main])
+            result[..., main:] += share[:, -main // 8 :].mean(1, keepdims=True) * (spectrum - result)[..., main:]
         return result
 
 
@@ -170,4 +180,5 @@ def shapes(header: ModelHeader, settings: MasknetSettings) -> Shapes:
 
 
 def load(header: ModelHeader, settings: MasknetSettings, tensors: Tensors, device: Device) -> NetworkEnhancer:
-    return NetworkEnhancer(Masknet(header, settings), tensors, device, in_int8=settings.int8)
+    needed = settings.model_copy(update={"room_output": settings.room_output and not settings.dereverberate})
+    return NetworkEnhancer(Masknet(header, needed), tensors, device, in_int8=settings.int8)

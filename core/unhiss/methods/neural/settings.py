@@ -30,12 +30,17 @@ class NeuralSettings(MethodSettings):
 
 
 class MasknetSettings(NeuralSettings):
-    STRUCTURE = (*MethodSettings.STRUCTURE, "channels", "width", "depth", "filter_channels", "main_band_hz", "int8")
+    STRUCTURE = (
+        *MethodSettings.STRUCTURE,
+        *("channels", "width", "depth", "top_depth", "filter_channels", "room_output", "main_band_hz", "int8"),
+    )
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {"learning_rate": 0.0008, "variety": 0.15}
 
     channels: int = Field(32, ge=8, le=256, multiple_of=8, description="Features of each of the 32 bands.")
     width: int = Field(128, ge=8, le=1024, multiple_of=8, description="Features of the full-band path.")
     depth: int = Field(6, ge=1, le=32, description="Blocks in the trunk.")
+    top_depth: int = Field(2, ge=1, le=16, description="Blocks in the branch for the band above the main one.")
+    room_output: bool = Field(False, description="Also learn to tell reverberation from noise, so that it can be left.")
     filter_channels: int = Field(
         32, ge=0, le=256, multiple_of=8, description="Features of the branch that changes phase. 0 leaves it out."
     )
@@ -44,6 +49,7 @@ class MasknetSettings(NeuralSettings):
     )
     int8: bool = Field(False, description="Clean in 8-bit integers on a processor, which is about twice as fast.")
     dehum: bool = Field(True, description="Track and subtract mains hum before the network.")
+    dereverberate: bool = Field(True, description="Off, a model with room_output leaves a room's reverberation.")
     perceptual_weight: float = Field(1, ge=0, le=10, description="Of the loss's terms after SNR, PESQ and STOI.")
     recogniser_weight: float = Field(
         0, ge=0, le=10, description="Of a loss on whisper-tiny's features, which training then downloads (150 MB)."

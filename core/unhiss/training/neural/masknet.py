@@ -20,7 +20,8 @@ from unhiss.training.run import TrainingRun
 from unhiss.training.scenes.maker import Scene, SceneMaker
 
 _RESOLUTIONS = (0.375, 1, 2)  # Frame lengths of the spectral loss, against the model's.
-_SPECTRAL_WEIGHT, _TOP_WEIGHT, _PERCEPTUAL_WEIGHT, _RECOGNISER_WEIGHT = 30, 8, 0.2, 20
+_SPECTRAL_WEIGHT, _TOP_WEIGHT, _PERCEPTUAL_WEIGHT, _RECOGNISER_WEIGHT = 30, 12, 0.2, 20
+_ROOM_WEIGHT = 5
 _CALIBRATION_SCENES = 100
 _SMALLEST_ERROR = 1e-3  # Keeps the slope of a root finite.
 
@@ -43,6 +44,9 @@ class MasknetTask(nn.Module):
         if (weights := self.design.top_to_bins) is not None:
             for name, spectrum in (("top_noisy", noisy), ("top_clean", scene.speech)):
                 example[name] = band_means(np.square(np.abs(spectrum[:, main:])), weights)
+        if self.settings.room_output:
+            late = 0 if scene.room is None else scene.room[:, :main] * scene.noise[:, :main]
+            example["with_room"] = np.square(np.abs(scene.speech[:, :main] + late))
         return example
 
     def filtered(self, noisy: Tensor, outputs: Batch) -> Tensor:
@@ -51,6 +55,10 @@ class MasknetTask(nn.Module):
             padded = pad(noisy[..., : count + 1], [TAP_PADDING[1]] * 2 + [TAP_PADDING[0]] * 2)
             noisy = noisy + pad(neighbour_sum(padded, taps), (0, noisy.shape[2] - count))
         return noisy * outputs["gain"]
+
+    def _level_error(self, power: Tensor, wanted: Tensor) -> Tensor:
+        heard, meant = (losses.compressed(each, self.design.main_bins) for each in (power, wanted))
+        return ((heard - meant).square().mean((1, 2)) + _SMALLEST_ERROR).sqrt().mean()
 
     def terms(self, outputs: Batch, batch: Batch) -> Batch:
         settings = self.settings
@@ -65,9 +73,12 @@ class MasknetTask(nn.Module):
         errors = torch.stack([losses.spectral_error(*pair) for pair in spectra.values()]).mean(0)
         terms = {"spectral": _SPECTRAL_WEIGHT * (errors + _SMALLEST_ERROR).sqrt().mean()}
         if "top_gain" in outputs:
-            heard = losses.compressed(outputs["top_gain"].square() * batch["top_noisy"], self.design.main_bins)
-            errors = (heard - losses.compressed(batch["top_clean"], self.design.main_bins)).square().mean((1, 2))
-            terms["top"] = _TOP_WEIGHT * (errors + _SMALLEST_ERROR).sqrt().mean()
+            heard = outputs["top_gain"].square() * batch["top_noisy"]
+            terms["top"] = _TOP_WEIGHT * self._level_error(heard, batch["top_clean"])
+        if "room" in outputs:
+            gain = torch.lerp(outputs["gain"].detach(), torch.ones_like(outputs["gain"]), outputs["room"])
+            heard = gain.square() * losses.power_of(torch.view_as_real(batch["noisy"]))
+            terms["room"] = _ROOM_WEIGHT * self._level_error(heard, batch["with_room"])
         if settings.perceptual_weight:
             shortfall = losses.snr_shortfall((sounds[0] - sounds[1]).square().mean(1))
             heard = self.perceptual(shortfall, *map(losses.power_of, spectra[1]))

@@ -1,6 +1,6 @@
 """Putting a scene together: a voice, its room and microphone, the noise, and the line that carries them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.fft
@@ -20,7 +20,7 @@ from unhiss.training.scenes.rooms import in_a_room
 
 _LOWEST_VOICE_HZ = 50  # What a clean recording has below this is rumble, and no target.
 _NARROW_HZ = 8_000
-_WIDE_SHARE = 0.3  # Of the scenes, beyond their own share, for the recordings that have a band above that.
+_WIDE_SHARE = 0.35  # Of the scenes, beyond their own share, for the recordings that have a band above that.
 _SAME_BAND_SHARE = 0.8
 _EDGE_STEP_HZ, _CLIFF = 500, 30  # A fall in power over two such steps.
 _ROOM_SHARE, _BAND_LIMIT_SHARE, _CODEC_SHARE = 0.45, 0.2, 0.08
@@ -33,6 +33,8 @@ class Scene:
     speech: Spectrum
     noise: Spectrum
     """All that is to go, a room's late reverberation included."""
+    room: Floats | None = None
+    """The share of each bin of `noise` that is such reverberation."""
 
 
 def _at_unit_power(spectrum: Spectrum) -> Spectrum:
@@ -58,7 +60,8 @@ class SceneMaker:
         mixer = self._wide if recording.top_hz > _NARROW_HZ else self._narrow
         scene = mixer.varied(recording, rng) if rng.random() < self._variety else mixer.plain(recording, rng)
         empty_top = ((0, 0), (0, self._bins - scene.speech.shape[1]))
-        return Scene(np.pad(scene.speech, empty_top), np.pad(scene.noise, empty_top))
+        room = None if scene.room is None else np.pad(scene.room, empty_top)
+        return Scene(np.pad(scene.speech, empty_top), np.pad(scene.noise, empty_top), room)
 
 
 class _Mixer:
@@ -91,9 +94,11 @@ class _Mixer:
         talk, turn_db = sounds.talk(material.speech, recording, length, rate, rng)
         microphone = tone_curve(self._fine_hz, rng, rng.uniform(0, 3.5), rng.normal(-0.3, 1.0))
         heard = wanted = unit(shaped(talk, microphone * self._no_rumble))
+        late = None
         if rng.random() < _ROOM_SHARE:
             heard, wanted = in_a_room(wanted, rate, material.rooms, rng)
             heard, wanted = heard / np.float32(rms(wanted)), unit(wanted)
+            late = heard - wanted
 
         kind = rng.random()
         if kind > 0.08:  # Good recordings must come through unharmed.
@@ -101,11 +106,15 @@ class _Mixer:
             noise = sounds.soundscape(material.speech, material.noise, length, rate, rng)
             noise *= decibels(-snr_db - 0.8 * turn_db) * np.float32(rms(heard))
             heard, wanted = (noise, 0 * wanted) if kind > 0.985 else (heard + noise, wanted)
+        room = None
+        if late is not None and wanted.any():
+            echo, rest = (np.square(np.abs(self._spectrum(each))) for each in (late, heard - wanted - late))
+            room = echo / (echo + rest + TINY)
         # A corpus's band ends where its resampler or codec cut it. Noise above would teach that no voice is there.
         if (edge_hz := self._band_edge(talk, rng)) and rng.random() < _SAME_BAND_SHARE:
             band = np.clip((edge_hz - self._fine_hz) / 200, 0, 1)
             heard, wanted = shaped(heard, band), shaped(wanted, band)
-        return self._over_a_line(heard, wanted, rng)
+        return replace(self._over_a_line(heard, wanted, rng), room=room)
 
     def _band_edge(self, talk: Floats, rng: Generator) -> float | None:
         """Where the talk's spectrum falls off a cliff, as no voice's does by itself."""

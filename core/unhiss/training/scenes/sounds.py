@@ -68,11 +68,11 @@ def soundscape(speech: Corpus, noise: Corpus, length: int, rate: int, rng: Gener
         return filtered(crowd, rate, rng, 3, rng.normal(-0.7, 1.3)) * wandering(length, rate, rng, 1, 1.5)
 
     chances: dict[Maker, float] = {
-        recorded: 0.55,
+        recorded: 0.5,
         babble: 0.14,
         synthesis.coloured: 0.1,
         synthesis.impacts: 0.09,
-        synthesis.hiss: 0.06,
+        synthesis.hiss: 0.11,
         synthesis.hum: 0.035,
         synthesis.chirps: 0.015,
         synthesis.music: 0.01,
