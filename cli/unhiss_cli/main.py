@@ -8,7 +8,7 @@ import typer
 
 from unhiss.base.errors import UnhissError, UsageError
 from unhiss.base.process import exit_quickly
-from unhiss_cli import enhance, evaluate, experiment, service, train
+from unhiss_cli import enhance, evaluate, experiment, inspect, service, train
 from unhiss_cli.console import complain
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(enhance.enhance, train.train, evaluate.evaluate, experiment.experiment),
+    *(enhance.enhance, inspect.inspect, train.train, evaluate.evaluate, experiment.experiment),
     *(service.serve, service.worker, service.check_worker, service.migrate, service.backup, service.restore),
 ):
     app.command()(command)

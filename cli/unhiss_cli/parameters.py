@@ -23,9 +23,14 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
     kinds = (field.annotation, *get_args(field.annotation))
     kind: Any = next((each for each in kinds if each is bool or get_origin(each) is Literal), str)
     extra: Any = field.json_schema_extra
-    option = typer.Option(f"--{name.replace('_', '-')}", help=field.description, metavar=extra["x-option"]["metavar"])
+    flag = name.replace("_", "-")
+    option = typer.Option(
+        f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}",
+        help=field.description,
+        metavar=extra["x-option"]["metavar"],
+    )
     annotation = Annotated[kind | None, option]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation)
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def with_enhance_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -35,7 +40,8 @@ def with_enhance_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_flags(**arguments: object) -> None:
         with as_usage_error():
-            options = EnhanceOptions.model_validate({flag.name: arguments.pop(flag.name) for flag in flags})
+            given = {flag.name: value for flag in flags if (value := arguments.pop(flag.name)) is not None}
+            options = EnhanceOptions.model_validate(given)
         command(**arguments, options=options)
 
     parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "options"] + flags

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from unhiss.pipeline.files import EnhanceResult, enhance
     from unhiss.pipeline.options import EnhanceOptions
     from unhiss.pipeline.own_noise import learn_noise
+    from unhiss.pipeline.survey import inspect
     from unhiss.training.trainer import train
 
 # Loaded on first use, so that the API and `--help` do not pay for the audio libraries.
@@ -27,6 +28,7 @@ _HOMES = {
     "evaluate": "metrics.scoring",
     "evaluate_arrays": "metrics.scoring",
     "experiment": "experiments.runner",
+    "inspect": "pipeline.survey",
     "learn_noise": "pipeline.own_noise",
     "load_model": "methods.catalogue",
     "read_audio": "audio.reader",
@@ -45,6 +47,7 @@ __all__ = [
     "evaluate",
     "evaluate_arrays",
     "experiment",
+    "inspect",
     "learn_noise",
     "load_model",
     "read_audio",

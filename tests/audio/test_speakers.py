@@ -12,7 +12,8 @@ from tests.support import signals
 from tests.support.media import Played, ebur128, streams
 from tests.support.signals import decibels, ffmpeg, snr, write
 from unhiss import EnhanceOptions
-from unhiss.audio.loudness import integrated_loudness, true_peaks
+from unhiss.audio.limiter import true_peaks
+from unhiss.audio.loudness import integrated_loudness
 from unhiss.audio.reader import probe
 from unhiss.audio.speakers import loudness_weights
 

@@ -60,9 +60,13 @@ def local_minimum(values: Floats, radius: int) -> Floats:
     return _over_windows(np.minimum, np.pad(values, _padding(values, radius), mode="edge"), 2 * radius + 1)
 
 
+def local_maximum(values: Floats, radius: int) -> Floats:
+    return _over_windows(np.maximum, np.pad(values, _padding(values, radius), mode="edge"), 2 * radius + 1)
+
+
 def widened(mask: NDArray[np.bool_], radius: int) -> NDArray[np.bool_]:
     """True within `radius` of wherever the mask is."""
-    return local_minimum(-mask.astype(np.float32), radius) < 0
+    return local_maximum(mask.view(np.uint8), radius) > 0
 
 
 def local_level(magnitude: Floats, radius: int) -> Floats:

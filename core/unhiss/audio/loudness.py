@@ -1,25 +1,20 @@
-"""Loudness and true peak as ITU-R BS.1770 measures them, and a limiter to reach a target without clipping."""
+"""Loudness as ITU-R BS.1770 measures it, and the gain that reaches a target."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import minimum_filter1d, uniform_filter1d
-from scipy.signal import sosfilt
 
-from unhiss.audio.blocks import with_context
-from unhiss.audio.info import BLOCK_SAMPLES
+from unhiss.audio.limiter import Limiter
+from unhiss.audio.stft import rfft
 from unhiss.base.arrays import Floats, Samples
 
 _OFFSET_DB = -0.691
-_LIMITER_SECONDS = 0.005  # To each side of a peak, which spans a period of a low voice.
+_STEPS_A_SECOND = 10
+_SLOW_RATE_HZ = 12_000
 _ROUNDS = 4
 CLOSE_DB = 0.2
 _LEAST_SLOPE = 0.05  # Of loudness against gain. Below it, more gain only flattens the sound.
-_OVERSAMPLING = 8  # The standard's 4 reads up to 0.7 dB low near the top of the band, where calls have their sound.
-_SINC_RADIUS = 16
-_MOST_OVERSHOOT = 2  # Of a wave over the higher of the two samples around it.
 
 
 def _k_weighting(rate: int) -> Floats:
@@ -37,75 +32,78 @@ def _k_weighting(rate: int) -> Floats:
     return np.array([np.r_[shelf_zeros, shelf_poles] / shelf_poles[0], np.r_[1, -2, 1, poles / poles[0]]])
 
 
-def integrated_loudness(blocks: Iterable[Samples], rate: int, weights: Sequence[float]) -> float | None:
-    """In LUFS, with a weight for each channel. None for silence, and for less than the standard's 400 ms."""
-    sections, state, step = _k_weighting(rate), np.zeros((2, 2, len(weights))), rate // 10
-    steps = []
-    for chunk, _ in with_context(blocks, 10 * step, 0):
-        weighted, state = sosfilt(sections, chunk, axis=0, zi=state)
-        power = weighted**2 @ np.array(weights)
-        steps.append(power[: len(power) // step * step].reshape(-1, step).mean(axis=1))
-    if sum(map(len, steps)) < 4:
-        return None
-    powers = np.convolve(np.concatenate(steps), np.full(4, 0.25), "valid")
-    powers = powers[powers > 10 ** ((-70 - _OFFSET_DB) / 10)]
-    if not len(powers):
-        return None
-    return float(_OFFSET_DB + 10 * np.log10(powers[powers > powers.mean() / 10].mean()))
+def ear_weights(hz: Floats, rate: int) -> Floats:
+    """The standard's weight for power at each frequency."""
+    delays = np.exp(-2j * np.pi * np.outer(np.arange(3), hz / rate))
+    weights: Floats = np.prod(
+        [np.square(np.abs(each[:3] @ delays / (each[3:] @ delays))) for each in _k_weighting(rate)], 0
+    )
+    return weights
 
 
-def _interpolation_taps() -> Floats:
-    """(taps, phases): a windowed sinc for each point between the two middle samples."""
-    distance = np.arange(1, _OVERSAMPLING) / _OVERSAMPLING - np.arange(1 - _SINC_RADIUS, _SINC_RADIUS + 1)[:, None]
-    window = np.i0(6 * np.sqrt(1 - (distance / _SINC_RADIUS) ** 2)) / np.i0(6)
-    taps: Floats = (np.sinc(distance) * window).astype(np.float32)
-    return taps
+@cache
+def _weighting(rate: int) -> tuple[int, float, Floats]:
+    """The samples that are summed into one, the weight of the treble, and what each bin of the sums lacks of it."""
+    step = rate // _STEPS_A_SECOND
+    factor = next(each for each in range(max(1, rate // _SLOW_RATE_HZ), 0, -1) if step % each == 0)
+    turns = np.append(np.arange(step // factor // 2 + 1) / step, 0.5)
+    weights = ear_weights(turns * rate, rate)
+    summing = np.square(factor * np.sinc(factor * turns[:-1]) / np.sinc(turns[:-1]))
+    sides = np.where((turns[:-1] == 0) | (turns[:-1] == 0.5 / factor), 1, 2)
+    return factor, weights[-1], (weights[-1] - weights[:-1]) * sides / summing
 
 
-def true_peaks(samples: Samples, above: float = 0) -> Floats:
-    """For each sample, the highest point that any channel's wave reaches before the next one.
+class Meter:
+    """Every result is measured twice, so the standard's filter is not run.
 
-    It is worked out only where it could pass `above`. Elsewhere the sample stands for it.
+    Above 4 kHz it is flat. So a step's power is weighted as if it were all treble, and a transform at a low rate tells
+    what to take off. On speech and music that is within 0.1 dB.
     """
-    taps, peaks = _interpolation_taps(), np.zeros(len(samples), samples.dtype)
-    for channel in samples.T:
-        heights = np.abs(channel)
-        high = heights > above / _MOST_OVERSHOOT
-        high[:-1] |= high[1:].copy()
-        windows = sliding_window_view(np.pad(channel, (_SINC_RADIUS - 1, _SINC_RADIUS)), 2 * _SINC_RADIUS)
-        for places in np.array_split(np.flatnonzero(high), len(channel) // 2**16 + 1):
-            heights[places] = np.maximum(heights[places], np.abs(taps.T @ windows[places].T).max(axis=0))
-        np.maximum(peaks, heights, out=peaks)
-    return peaks
 
+    def __init__(self, rate: int, weights: Sequence[float]) -> None:
+        self.step, self._rate, self._weights = rate // _STEPS_A_SECOND, rate, np.array(weights)
+        self._rest = np.empty((0, len(weights)), np.float32)
+        self._powers: list[Floats] = [np.empty((0, len(weights)))]
 
-@dataclass(frozen=True)
-class Limiter:
-    rate: int
-    ceiling_db: float
-    """In dBTP."""
+    def add(self, samples: Samples) -> None:
+        missing = -len(self._rest) % self.step
+        head = np.concatenate([self._rest, samples[:missing]])
+        if len(head) % self.step:
+            self._rest = head
+            return
+        whole = missing + (len(samples) - missing) // self.step * self.step
+        self._powers += [self._weighted(each) for each in (head, samples[missing:whole]) if len(each)]
+        self._rest = samples[whole:].copy()
+
+    def _weighted(self, samples: Samples) -> Floats:
+        factor, treble, lacking = _weighting(self._rate)
+        steps = np.ascontiguousarray(samples.T).reshape(-1, self.step)
+        slow = (steps.reshape(-1, factor) @ np.ones(factor, steps.dtype)).reshape(len(steps), -1)
+        powers = treble * np.einsum("ij,ij->i", steps, steps) / self.step - np.square(np.abs(rfft(slow))) @ lacking
+        weighted: Floats = np.maximum(powers, 0).reshape(samples.shape[1], -1).T
+        return weighted
 
     @property
-    def _width(self) -> int:
-        return 2 * round(_LIMITER_SECONDS * self.rate) + 1
+    def powers(self) -> Floats:
+        """(steps, channels), weighted for the ear."""
+        return np.concatenate(self._powers)
 
-    @property
-    def margin(self) -> int:
-        return self._width + _SINC_RADIUS
+    def lufs(self) -> float | None:
+        """None for silence, and for less than the standard's 400 ms."""
+        steps = self.powers @ self._weights
+        if len(steps) < 4:
+            return None
+        powers = np.convolve(steps, np.full(4, 0.25), "valid")
+        powers = powers[powers > 10 ** ((-70 - _OFFSET_DB) / 10)]
+        return float(_OFFSET_DB + 10 * np.log10(powers[powers > powers.mean() / 10].mean())) if len(powers) else None
 
-    def amplify(self, samples: Samples, gain_db: float) -> Samples:
-        """Apply a gain, and duck smoothly under every true peak that would pass the ceiling."""
-        louder, ceiling = samples * 10 ** (gain_db / 20), 10 ** (self.ceiling_db / 20)
-        peaks = true_peaks(louder, ceiling)
-        if peaks.max() > ceiling:
-            # Each value averaged here is a minimum over a span that includes this sample.
-            lowest = minimum_filter1d(ceiling / np.maximum(peaks, ceiling), self._width)
-            louder *= uniform_filter1d(lowest, self._width)[:, None]
-        return louder
 
-    def amplified(self, blocks: Iterable[Samples], gain_db: float) -> Iterator[Samples]:
-        for window, keep in with_context(blocks, BLOCK_SAMPLES, self.margin):
-            yield self.amplify(window, gain_db)[keep]
+def integrated_loudness(blocks: Iterable[Samples], rate: int, weights: Sequence[float]) -> float | None:
+    """In LUFS, with a weight for each channel."""
+    meter = Meter(rate, weights)
+    for block in blocks:
+        meter.add(block)
+    return meter.lufs()
 
 
 def gain_to_reach(

@@ -14,7 +14,7 @@ from unhiss.audio.formats import RAW_CODEC_RATES, RawFormat
 from unhiss.audio.info import AudioInfo, Decoder
 from unhiss.audio.splice import ByteRange
 from unhiss.base.arrays import Samples
-from unhiss.base.errors import InputError, NotAudioError, naming
+from unhiss.base.errors import InputError, NotAudioError, PastTheEndError, naming
 from unhiss.base.settings import DEFAULT_LIMITS, MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ, Limits
 
 # Float files may pass full scale, some by the range of 32-bit integers, but powers must fit single precision.
@@ -46,7 +46,7 @@ class AudioReader:
                 self._check_length(position)
                 yield block
         if position == start:
-            raise InputError("the range starts after the recording ends" if start else "the file holds no samples")
+            raise PastTheEndError if start else InputError("the file holds no samples")
 
     def _check_length(self, length: int) -> None:
         if length > self._limits.max_hours * 3600 * self.info.rate:

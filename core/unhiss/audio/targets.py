@@ -11,6 +11,18 @@ from unhiss.audio.sndfile_decoder import SAMPLE_BYTES
 from unhiss.base.errors import InputError, UsageError
 
 _SNDFILE_CODECS = {*SAMPLE_BYTES, "IMA_ADPCM", "MS_ADPCM", "GSM610"}
+_COARSE_CODECS = {
+    "IMA_ADPCM",
+    "MS_ADPCM",
+    "GSM610",
+    "ULAW",
+    "ALAW",
+    "gsm",
+    "g722",
+    "adpcm_g722",
+    "pcm_mulaw",
+    "pcm_alaw",
+}
 _FFMPEG_CODECS = {"aac", "mp3", "mp2", "opus", "vorbis", "flac", "alac", "wavpack", "ac3", "eac3"}
 # Each container that we write, and what stands in there for a codec that has no good encoder.
 _STAND_INS: dict[str, tuple[str, ...]] = {
@@ -76,14 +88,16 @@ def choose_target(
     *,
     bit_rate: int | None = None,
     sound_only: bool = False,
+    lossless: bool = False,
 ) -> Target:
     """For these sound tracks of the file. A format that holds only one gets the first.
 
-    With `sound_only` the picture and the other tracks are left out.
+    With `sound_only` the picture and the other tracks are left out. With `lossless`, no lossy codec is used unless
+    that format or a bit rate is asked for.
     """
     if sound_only:
         tracks = [replace(each, has_video=False, tracks=len(tracks)) for each in _from_zero(tracks)]
-    target = _Choice(path, tracks, bit_rate, sound_only).best(wanted)
+    target = _Choice(path, tracks, bit_rate, sound_only, lossless and not (wanted or bit_rate)).best(wanted)
     if bit_rate and not any(is_lossy(each.codec) for each in target.tracks):
         unused = f"the bit rate was not used: {target.tracks[0].codec.lower()} has none to choose"
         return replace(target, notes=(*target.notes, unused))
@@ -113,6 +127,15 @@ class _Choice:
     tracks: Sequence[AudioInfo]
     bit_rate: int | None
     sound_only: bool
+    lossless: bool
+
+    def _refuses(self, codec: str) -> bool:
+        return self.lossless and (is_lossy(codec) or codec in _COARSE_CODECS)
+
+    def _fault(self, source: AudioInfo, container: str) -> str:
+        return f"{source.codec} in {container} " + (
+            "is lossy" if self._refuses(source.codec) else "cannot be written well"
+        )
 
     def best(self, wanted: FormatName | None) -> Target:
         main = self.tracks[0]
@@ -129,11 +152,13 @@ class _Choice:
             return self._in_another_container()
         name: FormatName = "flac" if main.channels <= 8 else "wav"
         lossless = self.best(name)
-        note = f"{main.codec} in {main.container} cannot be written well, so the result is {name.upper()}"
+        note = f"{self._fault(main, main.container)}, so the result is {name.upper()}"
         return replace(lossless, notes=(note, *lossless.notes))
 
     def _alone_as_it_is(self) -> Target | None:
         (source,) = self.tracks
+        if self._refuses(source.codec):
+            return None
         if source.container.isupper():
             return Target((source,)) if source.codec in _SNDFILE_CODECS else None
         # Two that only libsndfile writes.
@@ -192,13 +217,14 @@ class _Choice:
         found = self._encoding(source, container, _own_codec(source) + _STAND_INS[container] * stand_ins, copies)
         if not found or found.info.codec == source.codec:
             return found
-        note = f"{source.codec} in {container} cannot be written well, so the sound is {found.info.codec}"
+        note = f"{self._fault(source, container)}, so the sound is {found.info.codec}"
         return Encoding(found.info, (note, *found.notes))
 
     def _encoding(
         self, source: AudioInfo, container: str, codecs: Iterable[str], copies: frozenset[int] = frozenset()
     ) -> Encoding | None:
-        choices = (each for codec in codecs for each in encodings(source, container, codec, self.bit_rate))
+        usable = (codec for codec in codecs if not self._refuses(codec))
+        choices = (each for codec in usable for each in encodings(source, container, codec, self.bit_rate))
         return next((each for each in choices if _is_plain(each.info, copies) or self._fits([each.info], copies)), None)
 
     def _fits(self, tracks: Sequence[AudioInfo], copies: frozenset[int]) -> bool:

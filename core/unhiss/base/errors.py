@@ -23,6 +23,11 @@ class NotAudioError(InputError):
     """The file is of some other kind altogether, as opposed to damaged audio."""
 
 
+class PastTheEndError(InputError):
+    def __str__(self) -> str:
+        return super().__str__() or "the range starts after the recording ends"
+
+
 def describe_invalid(error: ValidationError) -> str:
     def describe(place: tuple[int | str, ...], kind: str, message: str) -> str:
         message = "is not a known setting" if kind == "extra_forbidden" else message.removeprefix("Value error, ")

@@ -2,15 +2,24 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from unhiss.audio.formats import FormatName, RawFormat
 from unhiss.base.errors import InputError
 from unhiss.base.settings import Settings
 
 ChannelMode = Literal["auto", "linked", "independent"]
+Preset = Literal["podcast", "broadcast", "transcription", "archive"]
+PRESETS: dict[Preset, dict[str, Any]] = {
+    "podcast": {"level": True, "loudness": -16},
+    "broadcast": {"level": True, "loudness": -23},
+    "transcription": {"max_attenuation": 8, "leave": "room"},
+    "archive": {"max_attenuation": 8, "leave": "room", "lossless": True},
+}
+_LEAVABLE = {"clipping": "Clipping", "clicks": "Clicks and dropouts", "hum": "Mains hum", "room": "The room's echo"}
 _LATEST_SECONDS = 10**8
 
 
@@ -60,19 +69,36 @@ def _option(
     *,
     metavar: str | None = None,
     label: str | None = None,
-    choices: list[tuple[str, ...]] | None = None,
-    prominent: bool = False,
+    choices: Sequence[tuple[str, ...]] | None = None,
+    shows: dict[str, Any] | None = None,
     **limits: Any,
 ) -> Any:
     """`metavar` is for the command. With a `label` the page has a text field, or `choices` of (value, label, help)."""
-    shown: Any = {"metavar": metavar, "label": label, "choices": choices, "prominent": prominent}
+    shown: Any = {
+        "metavar": metavar,
+        "label": label,
+        "choices": choices,
+    } | (shows or {})
     return Field(default, description=description, json_schema_extra={"x-option": shown}, **limits)
 
 
 class EnhanceOptions(Settings):
+    preset: Preset | None = _option(
+        None,
+        "Defaults for a purpose. An option that is given beside it wins.",
+        label="What is it for?",
+        choices=[
+            ("", "Just clean", "Removes the noise, and changes no level."),
+            ("podcast", "Podcast", "Cleans, evens out the voices, and brings it to −16 LUFS."),
+            ("broadcast", "Broadcast", "The same, at −23 LUFS."),
+            ("transcription", "Transcription", "As suits a speech recogniser."),
+            ("archive", "Archive", "Gentle and lossless, and changes no level."),
+        ],
+        shows={"prominent": True, "sets": PRESETS},
+    )
     max_attenuation: float | None = _option(
         None,
-        "Lower the noise by at most this many dB. 0 returns the input's samples.",
+        "Lower the noise by at most this many dB, or off. 0 returns the input's samples.",
         metavar="DB",
         label="How strongly?",
         choices=[
@@ -80,9 +106,35 @@ class EnhanceOptions(Settings):
             ("18", "Medium", "Pushes the noise well into the background."),
             ("", "Full", "Removes all the noise that it can."),
         ],
-        prominent=True,
         ge=0,
         le=200,
+    )
+    keep: Literal["all", "speech"] = _option(
+        "all",
+        "all: music, singing, applause, laughter and tones come through as they were. speech: only voices stay.",
+        label="Keep",
+        choices=[("all", "Music, applause and tones too"), ("speech", "Only voices")],
+    )
+    leave: str | None = _option(
+        None,
+        f"What not to touch: any of {', '.join(_LEAVABLE)}, with commas between them, or off.",
+        metavar="LIST",
+        label="Leave as it is",
+        choices=list(_LEAVABLE.items()),
+        shows={"several": True},
+        examples=["hum,room"],
+    )
+    level: bool = _option(False, "Even out speakers and distances.", label="Even out the voices")
+    skip_above_snr: float | None = _option(
+        None,
+        "Do not clean a recording whose estimated SNR is at least this many dB.",
+        metavar="DB",
+        label="Leave alone if the SNR is over (dB)",
+        ge=-20,
+        le=60,
+    )
+    lossless: bool = _option(
+        False, "Write a lossy input in a lossless codec, unless a format is given.", label="Never write a lossy codec"
     )
     format: FormatName | None = _option(
         None,
@@ -138,7 +190,7 @@ class EnhanceOptions(Settings):
     )
     loudness: float | None = _option(
         None,
-        "Bring the result to this loudness, in LUFS.",
+        "Bring the result to this loudness in LUFS, under -1 dBTP, or off.",
         metavar="LUFS",
         label="Loudness",
         choices=[("", "Leave it as it is"), ("-16", "Podcast (−16 LUFS)"), ("-23", "Broadcast (−23 LUFS)")],
@@ -148,6 +200,28 @@ class EnhanceOptions(Settings):
     raw: RawFormat | None = _option(
         None, "Read the input as headerless samples of this format.", metavar="ENCODING:RATE[:CHANNELS]"
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_preset(cls, given: Any) -> Any:
+        preset = given.get("preset") if isinstance(given, dict) else None
+        return PRESETS[preset] | given if preset in tuple(PRESETS) else given
+
+    @field_validator("max_attenuation", "loudness", mode="before")
+    @classmethod
+    def _may_be_off(cls, value: object) -> object:
+        return None if value == "off" else value
+
+    @field_validator("leave", mode="before")
+    @classmethod
+    def _names_what_can_be_left(cls, value: object) -> object:
+        value = ",".join(map(str, value)) if isinstance(value, list | tuple | set) else value
+        if not isinstance(value, str):
+            return value
+        names = {each.strip().lower() for each in value.split(",")} - {"", "off"}
+        if not names <= _LEAVABLE.keys():
+            raise ValueError(f"write any of {', '.join(_LEAVABLE)}, with commas between them")
+        return ",".join(each for each in _LEAVABLE if each in names) or None
 
     @field_validator("range", "noise_from")
     @classmethod
@@ -176,6 +250,23 @@ class EnhanceOptions(Settings):
     @property
     def span(self) -> Span | None:
         return Span.parse(self.range) if self.range else None
+
+    @property
+    def left(self) -> list[str]:
+        return self.leave.split(",") if self.leave else []
+
+    @property
+    def in_force(self) -> dict[str, Any]:
+        """Those that differ from the defaults or from the preset. They validate to the same options again."""
+        values, of_preset = (
+            self.model_dump(mode="json", include=set(EnhanceOptions.model_fields)),
+            PRESETS[self.preset] if self.preset else {},
+        )
+        return {
+            name: value
+            for name, value in values.items()
+            if name in of_preset or value != EnhanceOptions.model_fields[name].default
+        }
 
 
 DEFAULT_OPTIONS = EnhanceOptions()

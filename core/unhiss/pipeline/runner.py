@@ -12,7 +12,8 @@ from unhiss.audio.blocks import map_on_threads, with_context
 from unhiss.audio.info import BLOCK_SAMPLES
 from unhiss.base.arrays import Samples
 from unhiss.base.progress import Progress, ignore
-from unhiss.pipeline.stage import Chunk, Replay, Stage
+from unhiss.pipeline.findings import Events, within
+from unhiss.pipeline.stage import Chunk, Replay, Stage, through
 
 CHUNK_SECONDS = 60.0
 _CHUNK_VALUES = 2_900_000  # Samples times channels: shortens the chunks of wide recordings.
@@ -45,6 +46,7 @@ class Runner:
         longest = max((stage.margin for stage in stages), default=0)
         self._size = round(min(CHUNK_SECONDS * rate, max(_CHUNK_VALUES / channels, 2 * longest)))
         self.notes: list[str] = []
+        self.events = Events(rate)
 
     def run(
         self,
@@ -76,11 +78,12 @@ class Runner:
             blocks = replay()
         is_last = not self._finishing or self._finishing[-1] in stages
         chunks = self._chunks(blocks, sum(stage.margin for stage in stages), position, part)
-        results = map_on_threads(lambda chunk: _through(stages, chunk), chunks, self._threads)
+        results = map_on_threads(lambda chunk: (chunk, through(stages, chunk)), chunks, self._threads)
         report = self._reporter(1 if is_last else _READING_SHARE)
-        for original, result in results:
+        for chunk, result in results:
             report(len(result))
-            yield original, result
+            self.events.add(within(chunk.findings, chunk.position + chunk.keep.start, chunk.position + chunk.keep.stop))
+            yield chunk.original[chunk.keep], result
 
     def _chunks(self, blocks: Iterable[Samples], margin: int, position: int, part: slice) -> Iterator[Chunk]:
         passed = 0
@@ -123,14 +126,3 @@ class Runner:
         for block in blocks:
             report(len(block))
             yield block
-
-
-def _through(stages: Sequence[Stage], chunk: Chunk) -> tuple[Samples, Samples]:
-    """Each stage works out the part, and as much around it as the stages after it need."""
-    for number, stage in enumerate(stages):
-        later = sum(each.margin for each in stages[number + 1 :])
-        start, stop = max(0, chunk.keep.start - later), min(len(chunk.samples), chunk.keep.stop + later)
-        samples = stage.process(Chunk(chunk.samples, chunk.original, slice(start, stop), chunk.position))
-        keep = slice(chunk.keep.start - start, chunk.keep.stop - start)
-        chunk = Chunk(samples, chunk.original[start:stop], keep, chunk.position + start)
-    return chunk.original[chunk.keep], chunk.samples[chunk.keep]

@@ -6,44 +6,57 @@ from contextlib import ExitStack
 
 from unhiss.audio.blocks import sliced
 from unhiss.audio.info import AudioInfo
+from unhiss.audio.loudness import Meter
 from unhiss.audio.reader import AudioReader
+from unhiss.audio.speakers import loudness_weights
 from unhiss.audio.writer import AudioWriter
 from unhiss.base.arrays import Samples
-from unhiss.base.errors import InputError
+from unhiss.base.errors import PastTheEndError
 from unhiss.pipeline.envelope import Envelope
 from unhiss.pipeline.noise_floor import NoiseFloor
 from unhiss.pipeline.options import Span
 from unhiss.pipeline.runner import Observer, Runner
 
 
-class TrackReport:
-    def __init__(self, rate: int) -> None:
-        self.before, self.after = NoiseFloor(rate), NoiseFloor(rate)
-        self.outlines = Envelope(rate), Envelope(rate)
-        self.notes: list[str] = []
+class Measures:
+    """Of the input, or of the result."""
 
-    def add(self, noisy: Samples, cleaned: Samples) -> None:
-        for floor, outline, samples in zip((self.before, self.after), self.outlines, (noisy, cleaned), strict=True):
-            floor.add(samples)
-            outline.add(samples)
+    def __init__(self, info: AudioInfo) -> None:
+        self.noise, self.outline = NoiseFloor(info.rate), Envelope(info.rate)
+        self._meter = Meter(info.rate, loudness_weights(info.speakers, info.channels))
+
+    def add(self, samples: Samples) -> None:
+        for measure in (self.noise, self.outline, self._meter):
+            measure.add(samples)
+
+    @property
+    def lufs(self) -> float | None:
+        lufs = self._meter.lufs()
+        return lufs and round(lufs, 1)
 
 
-def clean_track(reader: AudioReader, runner: Runner, span: Span | None, writers: Sequence[AudioWriter]) -> TrackReport:
+def clean_track(
+    reader: AudioReader, runner: Runner, span: Span | None, writers: Sequence[AudioWriter]
+) -> tuple[Measures, Measures]:
     """The first writer gets the result, and a second one the noise that was removed."""
-    report = TrackReport(reader.info.rate)
+    rate, before, after = reader.info.rate, Measures(reader.info), Measures(reader.info)
+    start, end = span or (0, math.inf)
+    length = None if math.isinf(end) else max(1, round(end * rate) - round(start * rate))
     with ExitStack() as stack:
-        write, *noise_writes = [stack.enter_context(each.track(reader.info.rate)) for each in writers]
+        writes = [stack.enter_context(each.track(rate)) for each in writers]
 
         def observe(noisy: Samples, cleaned: Samples) -> None:
-            report.add(noisy, cleaned)
-            for write_noise in noise_writes:
+            before.add(noisy)
+            for write_noise in writes[1:]:
                 write_noise(noisy - cleaned)
 
-        for block in _run(runner, reader, span, observe):
-            write(block)
-        if not report.before.length:
-            raise InputError("the range starts after the recording ends")
-    return report
+        for block in run_part(runner, reader, round(start * rate), length, observe):
+            after.add(block)
+            for write in writes[:1]:
+                write(block)
+        if not before.noise.length:
+            raise PastTheEndError
+    return before, after
 
 
 def expected_length(info: AudioInfo, span: Span | None) -> float:
@@ -51,12 +64,11 @@ def expected_length(info: AudioInfo, span: Span | None) -> float:
     return max(1, min(length, span.end * info.rate) - span.start * info.rate if span else length)
 
 
-def _run(runner: Runner, reader: AudioReader, span: Span | None, observe: Observer) -> Iterator[Samples]:
-    """Over the whole recording, or over a part with the context that it has in a whole run."""
-    if span is None:
-        return runner.run(reader.blocks(), observe)
-    start = round(span.start * reader.info.rate)
+def run_part(
+    runner: Runner, reader: AudioReader, start: int, length: int | None, observe: Observer
+) -> Iterator[Samples]:
+    """With the context that it has in a whole run. With no length, up to the end."""
     lead = min(start, runner.margin)
-    stop = None if math.isinf(span.end) else lead + max(1, round(span.end * reader.info.rate) - start)
+    stop = length and lead + length
     blocks = sliced(reader.blocks(start - lead), 0, stop and stop + runner.margin)
     return runner.run(blocks, observe, start - lead, slice(lead, stop))

@@ -82,7 +82,7 @@ class EnhanceRequest(Cleaning, JobRequest):
 
     def to_store(self) -> dict[str, Any]:
         """Without the inputs, which become the items."""
-        return self.model_dump(mode="json", exclude_none=True, exclude={"inputs", "not_uploaded"})
+        return self.model_dump(mode="json", exclude_none=True, exclude={"inputs", "not_uploaded"}) | self.in_force
 
     def count_items(self, named: Resources) -> int:
         return named.corpora[self.corpus].file_count if self.corpus else len(self.inputs or ())

@@ -4,15 +4,17 @@ A network that works on short frames cannot tell such lines from a voice's harmo
 keeps its phase, and never stops. Where no hum is found, the samples pass bit for bit.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from unhiss.audio.level import TINY, local_mean, local_minimum, silences
+from unhiss.audio.level import TINY, local_maximum, local_mean, local_minimum, silences
 from unhiss.audio.stft import rfft
 from unhiss.base.arrays import Floats, Samples, Spectrum
+from unhiss.pipeline.findings import Finding
 from unhiss.pipeline.stage import Chunk, Stage
 
 _CANDIDATES_HZ = np.r_[np.arange(49.3, 50.7, 0.01), np.arange(59.2, 60.8, 0.01)]  # Tape runs a little off speed.
@@ -110,7 +112,7 @@ def track_lines(heard: Spectrum, *, may_be_voice: bool) -> Spectrum:
     lines *= np.minimum(2 * lasting / (np.abs(lines) + TINY), 1)
     if may_be_voice:
         total = _smoothed(power.sum(axis=1), 2)
-        has_pauses = -local_minimum(-total, _LASTING_HOPS) > _PAUSE_DEPTH * local_minimum(total, _LASTING_HOPS)
+        has_pauses = local_maximum(total, _LASTING_HOPS) > _PAUSE_DEPTH * local_minimum(total, _LASTING_HOPS)
         lines *= _smoothed(1.0 * has_pauses, 4)[:, None]
     tracked: Spectrum = lines * drift
     return tracked
@@ -129,6 +131,8 @@ class Dehum(Stage):
                 if mains := find_mains(channel[start:stop], self._rate):
                     result = result.copy() if result is chunk.samples else result
                     result[start:stop, number] -= self._hum(channel[start:stop], mains, chunk.position + start)
+                    place = chunk.position + int(start), chunk.position + int(stop)
+                    chunk.findings.append(Finding("hum", *place, (number,), (mains.hz,)))
         return result[chunk.keep]
 
     def _hum(self, signal: Samples, mains: Mains, position: int) -> Floats:
@@ -158,3 +162,16 @@ class Dehum(Stage):
         hops = amplitudes[1:].view(np.float32) @ rising.T + amplitudes[:-1].view(np.float32) @ falling.T
         hum: Floats = hops.reshape(-1)[-centres[0] :][: len(signal)]
         return hum
+
+
+class AroundHum(Stage):
+    """Leaves hum as it is. It is set aside while another stage works, which would remove some of it."""
+
+    def __init__(self, rate: int, stage: Stage) -> None:
+        self._dehum, self._stage = Dehum(rate), stage
+        self.margin = self._dehum.margin + stage.margin
+
+    def process(self, chunk: Chunk) -> Samples:
+        rest = self._dehum.process(replace(chunk, keep=slice(None), findings=[]))
+        result: Samples = self._stage.process(replace(chunk, samples=rest)) + (chunk.samples - rest)[chunk.keep]
+        return result

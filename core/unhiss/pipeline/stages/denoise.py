@@ -12,9 +12,10 @@ from unhiss.base.settings import Device
 from unhiss.methods.interface import Enhancer
 from unhiss.methods.model import Model
 from unhiss.methods.table import find_method
+from unhiss.pipeline.linkage import LIKENESS_SECONDS
 from unhiss.pipeline.options import ChannelMode
 from unhiss.pipeline.stage import Chunk, Stage
-from unhiss.pipeline.stages.channels import LIKENESS_SECONDS, clean_channels
+from unhiss.pipeline.stages.channels import clean_channels
 
 _GAP_SECONDS = 0.5  # Digital silence this long cuts a recording into parts that a method sees apart.
 _TOP_BAND = (0.6, 0.9)  # The share of the model's band that the band above it follows.
@@ -22,13 +23,16 @@ _USUAL_PEAKS = (2.0**-12, 2.0**4)  # A spectrum outside these is scaled, so that
 
 
 @lru_cache(maxsize=4)
-def _enhancer(model: Model, device: Device) -> Enhancer:
+def _enhancer(model: Model, device: Device, leave_room: bool) -> Enhancer:
+    model = model.with_settings(dereverberate=False) if leave_room else model
     return find_method(model.header.method).maths.load(model.header, model.settings, model.tensors, device)
 
 
 class Denoise(Stage):
-    def __init__(self, model: Model, rate: int, channels: int, mode: ChannelMode, device: Device) -> None:
-        self._enhancer, self._window, self._mode = _enhancer(model, device), model.settings.window, mode
+    def __init__(
+        self, model: Model, rate: int, channels: int, mode: ChannelMode, device: Device, *, leave_room: bool = False
+    ) -> None:
+        self._enhancer, self._window, self._mode = _enhancer(model, device, leave_room), model.settings.window, mode
         self._size = frame_size(model.frame_seconds, rate)
         self._rate, self._hop = rate, self._size // 2
         shown = round(model.header.band_hz * model.frame_seconds) + 1 if model.header.band_hz else self._size

@@ -9,7 +9,8 @@ import numpy as np
 from unhiss.audio.blocks import with_context
 from unhiss.audio.encodings import is_lossy
 from unhiss.audio.info import AudioInfo
-from unhiss.audio.loudness import CLOSE_DB, Limiter, gain_to_reach, integrated_loudness, true_peaks
+from unhiss.audio.limiter import Limiter, true_peaks
+from unhiss.audio.loudness import CLOSE_DB, gain_to_reach, integrated_loudness
 from unhiss.audio.round_trip import round_trip
 from unhiss.audio.speakers import loudness_weights
 from unhiss.base.arrays import Samples
@@ -30,7 +31,7 @@ class Loudness(Stage):
         self._lufs, self._rate, self._written = lufs, source.rate, written
         self._weights = loudness_weights(source.speakers, source.channels)
         self._limiter = Limiter(source.rate, _CEILING_DB - _LOSSY_ROOM_DB * is_lossy(written.codec))
-        self._gain_db: float | None = None
+        self.gain_db: float | None = None
         self.margin = self._limiter.margin
 
     def first_pass(self, replay: Replay) -> list[str]:
@@ -48,7 +49,7 @@ class Loudness(Stage):
             gain_db += lost - allowed_for if reached > self._lufs - CLOSE_DB else 0
             gain_db, reached = gain_to_reach(self._lufs + lost, gain_db, replay, self._limiter, self._weights)
             allowed_for, reached = lost, reached - lost
-        self._gain_db = gain_db
+        self.gain_db = gain_db
         return [f"the peaks allow a loudness of only {reached:.1f} LUFS"] if reached < self._lufs - CLOSE_DB else []
 
     def _loudest_seconds(self, replay: Replay) -> Samples:
@@ -71,5 +72,5 @@ class Loudness(Stage):
         return 0 if before is None or after is None else before - after, float(excess)
 
     def process(self, chunk: Chunk) -> Samples:
-        samples = chunk.samples if self._gain_db is None else self._limiter.amplify(chunk.samples, self._gain_db)
+        samples = chunk.samples if self.gain_db is None else self._limiter.amplify(chunk.samples, self.gain_db)
         return samples[chunk.keep]

@@ -1,0 +1,1 @@
+"""Telling what a recording holds: speech, what else is to be kept, and damage."""
