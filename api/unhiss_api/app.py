@@ -10,7 +10,7 @@ from unhiss_api import auth, problems
 from unhiss_api.connections import ADMIT
 from unhiss_api.endpoints import ENDPOINTS
 from unhiss_api.monitoring import REQUEST_SECONDS
-from unhiss_api.routes import corpora, enhance, files, jobs, models, operation, session  # noqa: F401 (declares the endpoints)
+from unhiss_api.routes import corpora, enhance, files, jobs, locations, models, operation, session, uploads  # noqa: F401 (declares the endpoints)
 from unhiss_api.state import Parts
 from unhiss_store.store import Store
 
@@ -31,7 +31,8 @@ def create_app(store: Store) -> Flask:
     app.url_map.merge_slashes = False
     for each in ENDPOINTS:
         rule = each.path.replace("{", "<").replace("}", ">")
-        app.add_url_rule(rule, each.view.__name__, each, methods=[each.method])
+        automatic = each.path != uploads.PATH  # It has an OPTIONS of its own.
+        app.add_url_rule(rule, each.view.__name__, each, methods=[each.method], provide_automatic_options=automatic)
     for rule, name in {"/": "index.html", "/docs": "docs.html"}.items():
         app.add_url_rule(rule, name, partial(app.send_static_file, name))
     public = {each.view.__name__ for each in ENDPOINTS if each.public}
@@ -46,6 +47,8 @@ def create_app(store: Store) -> Flask:
     @app.after_request
     def finish(response: Response) -> Response:
         response.headers.update(_SAFETY_HEADERS)
+        if request.path.startswith(uploads.PATH):
+            response.headers.update(uploads.HEADERS)
         response.headers.setdefault("Cache-Control", "private, no-cache")
         seconds, status = time.monotonic() - g.started, response.status_code
         REQUEST_SECONDS.labels(request.endpoint or "unknown", status).observe(seconds)

@@ -28,6 +28,8 @@ class Endpoint:
     media: str | None
     """The type of a reply that is not JSON."""
     upload: bool
+    waits: bool
+    """On its client or on a long transfer, so it takes no turn of its owner's for the whole of that."""
     public: bool
     also: dict[int, type[BaseModel]] = field(default_factory=dict)
 
@@ -46,7 +48,7 @@ class Endpoint:
                 raise UnsupportedMediaType("send the body as application/json")
             request.max_content_length = _MAX_JSON_BYTES
             arguments["body"] = self.body.validate_json(request.get_data())
-        with nullcontext() if self.public or self.upload else owners_turn():
+        with nullcontext() if self.public or self.waits else owners_turn():
             result = self.view(**arguments)
         if isinstance(result, BaseModel):
             return json_reply(result, self.status)
@@ -67,13 +69,14 @@ def endpoint(
     *,
     media: str | None = None,
     upload: bool = False,
+    waits: bool = False,
     public: bool = False,
     also: dict[int, type[BaseModel]] | None = None,
 ) -> Callable[[View], View]:
     """`path` names parameters as OpenAPI does, in braces. All but public endpoints need a key."""
 
     def declare(view: View) -> View:
-        ENDPOINTS.append(Endpoint(method, path, view, status, media, upload, public, also or {}))
+        ENDPOINTS.append(Endpoint(method, path, view, status, media, upload, upload or waits, public, also or {}))
         return view
 
     return declare

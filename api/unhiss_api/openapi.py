@@ -63,6 +63,8 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, Any], definitions: dict[st
         replies |= {206: success, 304: {}}
     responses = {str(status): {"description": HTTPStatus(status).phrase} | reply for status, reply in replies.items()}
     responses["default"] = {"description": "An error", "content": {MEDIA_TYPE: {"schema": schemas[Problem]}}}
+    if endpoint.method == "HEAD":
+        del responses["default"]["content"]
 
     summary, _, description = (inspect.getdoc(endpoint.view) or "").partition("\n\n")
     operation = {

@@ -24,9 +24,16 @@ class Paging(Settings, extra="ignore"):
     limit: int = Field(100, ge=1, le=1000)
 
 
-def page_of(session: Session, ordered: Select[Any], limit: int, show: Callable[[Any], Shown]) -> Page[Shown]:
+def page_of(
+    session: Session,
+    ordered: Select[Any],
+    limit: int,
+    show: Callable[[Any], Shown],
+    cursor: Callable[[Any], str] | None = None,
+) -> Page[Shown]:
     rows = session.scalars(ordered.limit(limit + 1)).all()
-    return Page(items=list(map(show, rows[:limit])), next=str(rows[limit - 1].id) if len(rows) > limit else None)
+    last = rows[limit - 1] if len(rows) > limit else None
+    return Page(items=list(map(show, rows[:limit])), next=last and (cursor(last) if cursor else str(last.id)))
 
 
 def newest_first(

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from unhiss.metrics.report import Mean, Scores
 from unhiss.models.header import ModelHeader
+from unhiss.pipeline.report import Inspection, Report
 from unhiss_store.tables import Status
 
 CorpusKind = Literal["speech", "noise", "recordings"]
@@ -23,6 +24,28 @@ class FileView(Resource):
     sha256: str
     is_archive: bool
     created_at: datetime
+
+
+class UploadView(Resource):
+    name: str
+    size: int
+    offset: int = Field(description="The bytes that have arrived.")
+    metadata: str = Field(validation_alias=AliasChoices("tus_metadata", "metadata"), description="Its Upload-Metadata.")
+    created_at: datetime
+    expires_at: datetime
+
+
+class LocationView(Resource):
+    name: str
+    kind: Literal["folder", "s3"]
+    read: bool
+    write: bool
+
+
+class EntryView(BaseModel):
+    name: str = Field(description="Its whole path in the location.")
+    is_folder: bool
+    size: int | None
 
 
 class CorpusView(Resource):
@@ -59,6 +82,7 @@ class Counts(BaseModel):
     failed: int
     canceled: int
     skipped: int = Field(description="Files that are no recordings. They are not items, and not in the total.")
+    unchanged: int = Field(0, description="Files whose results were in the destination already. Nor are these.")
 
 
 class Delivery(BaseModel):
@@ -72,6 +96,7 @@ class JobView(Resource):
     status: Status
     progress: float = Field(ge=0, le=1)
     counts: Counts
+    listing: bool = Field(False, description="Its source is still being listed, so the total will grow.")
     error: str | None
     waiting_for: str | None
     pool: str
@@ -97,11 +122,23 @@ class ItemView(Resource):
     input: str | None = Field(description="A file's id.")
     output: str | None = Field(description="A file's id.")
     noise: str | None = Field(description="The id of the removed noise, if the job kept it.")
+    source: str | None = Field(None, description="Its path in the job's source location.")
+    written: str | None = Field(None, description="Its output's path in the job's destination location.")
     seconds: float | None
     attempts: int
     error: str | None
+    cause: str | None = Field(None, description="The kind of its error, as Prometheus counts it.")
     notes: list[str]
     metrics: Metrics | None
+    report: Report | None = Field(None, description="What was done. Its events are left out of lists.")
+    event_counts: dict[str, int] = {}
+    inspection: Inspection | None = None
+    noisiness: float | None = Field(None, description="The input's noise against its sound, in dB. Higher is worse.")
+
+
+class JobStorage(BaseModel):
+    results_bytes: int = Field(description="What deleting the job frees.")
+    uploads_bytes: int = Field(description="What deleting it with ?uploads=true frees as well.")
 
 
 class Summary(BaseModel):

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TypeVar
@@ -16,13 +17,14 @@ from werkzeug.formparser import FormDataParser
 
 from unhiss.base.atomic import write_parts
 from unhiss.batch.names import safe_name
+from unhiss.batch.storage import PART_BYTES
 from unhiss_api.state import owner, store
-from unhiss_store.blobs import PART_BYTES, Blobs
 from unhiss_store.errors import NotFoundError
 from unhiss_store.resources import check_room
 from unhiss_store.tables import new_id
 
 Part = TypeVar("Part")
+Read = Callable[[int, int], Iterator[bytes]]
 _MAX_FORM_PARTS = 64
 _MAX_NAME = 1024
 _INTERRUPTED = "the upload was interrupted; nothing was stored"
@@ -62,7 +64,11 @@ def receive(name: str | None, limit: int) -> Iterator[Upload]:
             raise RequestEntityTooLarge(f"the upload has more than the limit of {limit:,} bytes")
         if not size:
             raise BadRequest("the file is empty")
-        yield Upload(path, safe_name((name or "")[-_MAX_NAME:]), fields)
+        yield Upload(path, upload_name(name), fields)
+
+
+def upload_name(name: str | None) -> str:
+    return safe_name((name or "")[-_MAX_NAME:])
 
 
 def _receive_form(folder: Path, path: Path) -> tuple[str | None, dict[str, str]]:
@@ -106,23 +112,27 @@ def as_attachment(response: Response, name: str) -> Response:
     return response
 
 
-def send_blob(blob_id: str, name: str, size: int) -> Response:
+def send_bytes(read: Read, name: str, size: int, version: str) -> Response:
     media_type = _MEDIA_TYPES.get(name.rpartition(".")[2].lower(), "application/octet-stream")
     response = Response(iter(()), mimetype=media_type)
     response.content_length = size
-    response.set_etag(blob_id)
+    response.set_etag(version)
     response.make_conditional(request, accept_ranges=True, complete_length=size)
     start, stop = (response.content_range.start, response.content_range.stop) if response.content_range else (0, size)
-    try:
-        response.response = begun(read_whole(store().blobs, blob_id, start or 0, stop or 0))
-    except FileNotFoundError:
-        raise NotFoundError("the file has been deleted") from None
+    response.response = begun(read_whole(read, start or 0, stop or 0))
     return as_attachment(response, name)
 
 
-def read_whole(blobs: Blobs, blob_id: str, start: int, stop: int) -> Iterator[bytes]:
-    for part in blobs.read(blob_id, start, stop):
+def send_blob(blob_id: str, name: str, size: int) -> Response:
+    try:
+        return send_bytes(partial(store().blobs.read, blob_id), name, size, blob_id)
+    except FileNotFoundError:
+        raise NotFoundError("the file has been deleted") from None
+
+
+def read_whole(read: Read, start: int, stop: int) -> Iterator[bytes]:
+    for part in read(start, stop):
         start += len(part)
         yield part
     if start < stop:
-        raise OSError(f"the stored file {blob_id} is shorter than it was")
+        raise OSError("a file is shorter than it was")

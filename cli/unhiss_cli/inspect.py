@@ -1,7 +1,7 @@
 """`unhiss inspect`."""
 
 import json
-from pathlib import Path
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -9,6 +9,7 @@ from rich.table import Column, Table
 
 from unhiss.base.errors import InputError, as_usage_error
 from unhiss.base.process import available_cores, keep_freed_memory, limit_threads
+from unhiss.batch.storage import is_url
 from unhiss.pipeline.options import EnhanceOptions
 from unhiss.pipeline.report import Inspection
 from unhiss_cli.console import complain, printable, progress_bars, remark, results
@@ -28,7 +29,8 @@ _COLUMNS = {
 
 def inspect(
     inputs: Annotated[
-        list[Path], typer.Argument(readable=False, help="Recordings, folders of them, or zip and tar archives.")
+        list[str],
+        typer.Argument(help="Recordings, folders of them, zip and tar archives, or s3:// objects and prefixes."),
     ],
     raw: Annotated[
         str | None,
@@ -43,13 +45,14 @@ def inspect(
     limit_threads(1)
     keep_freed_memory()
     from unhiss.batch.inspecting import inspect_all
-    from unhiss.batch.unpacking import gather
+    from unhiss.batch.planning import gather_anywhere
 
     rows, found, failed = list[tuple[str, Inspection]](), 0, 0
-    with gather(inputs) as sources, progress_bars() as bars:
-        outcomes = inspect_all(sources, headerless, jobs or available_cores())
-        for source, outcome in bars.track(zip(sources, outcomes, strict=True), len(sources), description=""):
-            name = str(source.path) if source.named_directly else source.name
+    with gather_anywhere(inputs) as batches, progress_bars() as bars:
+        first = next(batches, [])
+        outcomes = inspect_all(chain(first, chain.from_iterable(batches)), headerless, jobs or available_cores())
+        for source, outcome in bars.track(outcomes, None if any(map(is_url, inputs)) else len(first), description=""):
+            name = source.address if source.named_directly else source.name
             if outcome is None:
                 continue
             found += 1

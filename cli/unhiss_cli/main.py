@@ -25,6 +25,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(service.keys, name="keys")
+app.add_typer(service.locations, name="locations")
 
 
 def _use_utf8() -> None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 FIRST_OWNER = "admin"
 
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+locations = typer.Typer(help="Open folders and buckets to owners' jobs.", no_args_is_help=True)
 
 
 def _unprepared_store() -> Store:
@@ -197,3 +198,37 @@ def revoke_key(key: Annotated[str, typer.Argument(help="The key, or its beginnin
     with open_store().db.write(to_free_room=True) as session:
         stored_keys.revoke(session, key)
     remark("revoked")
+
+
+@locations.command("add")
+def add_location(
+    name: Annotated[str, typer.Argument(help="What jobs call it. One of this name is replaced.")],
+    where: Annotated[str, typer.Argument(help="A folder that the API and all workers have, or s3://BUCKET/PREFIX.")],
+    read: Annotated[list[str] | None, typer.Option(metavar="OWNER", help="Who may read it. Repeat for more.")] = None,
+    write: Annotated[list[str] | None, typer.Option(metavar="OWNER", help="Who may write to it.")] = None,
+) -> None:
+    """Let jobs read or write in a folder or a bucket. It takes effect at once."""
+    from unhiss_store.locations import declare
+
+    declare(open_store(), name, where, read or [], write or [])
+    remark(f"added {name}")
+
+
+@locations.command("list")
+def list_locations() -> None:
+    """Print each location's name, where it lies, who may read it and who may write to it."""
+    from unhiss_store.locations import listed
+
+    with open_store().db.read() as session:
+        for each in listed(session):
+            print(each.name, each.url, ",".join(each.readers), ",".join(each.writers), sep="\t")
+
+
+@locations.command("remove")
+def remove_location(name: str) -> None:
+    """Close a location, also to jobs under way. Its files stay."""
+    from unhiss_store.locations import withdraw
+
+    with open_store().db.write(to_free_room=True) as session:
+        withdraw(session, name)
+    remark("removed")

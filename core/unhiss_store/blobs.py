@@ -1,33 +1,20 @@
 """Bytes by id, in a folder. A blob is written once, whole, under an id that is never used again."""
 
 import errno
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Protocol
+from typing import Protocol
 
 from unhiss.base.atomic import atomic_path, write_parts
+from unhiss.batch.disk import sync
+from unhiss.batch.storage import Tick, no_tick, read_parts, ticking
 from unhiss_store.tables import ID_PATTERN
 
 LAYOUT = "v1"
 MARKER = "0" * 32
 """The blob that names the installation."""
-PART_BYTES = 2**20
-
-Tick = Callable[[], None]
-"""Called often during a long transfer, to show that it does not hang. To stop the transfer, raise from it."""
-
-
-def no_tick() -> None:
-    pass
-
-
-def ticking(parts: Iterable[bytes], tick: Tick) -> Iterator[bytes]:
-    for part in parts:
-        tick()
-        yield part
 
 
 def blob_key(blob_id: str) -> str:
@@ -36,12 +23,6 @@ def blob_key(blob_id: str) -> str:
 
 def is_blob_name(name: str) -> bool:
     return name != MARKER and bool(re.match(ID_PATTERN, name))
-
-
-def read_parts(file: IO[bytes], start: int = 0, stop: int | None = None) -> Iterator[bytes]:
-    file.seek(start)
-    while part := file.read(PART_BYTES if stop is None else min(PART_BYTES, stop - file.tell())):
-        yield part
 
 
 class Blobs(Protocol):
@@ -100,12 +81,3 @@ class FolderBlobs:
             with suppress(FileNotFoundError):
                 if is_blob_name(path.name) and path.stat().st_mtime < time:
                     yield path.name
-
-
-def sync(path: Path) -> None:
-    """Have a file's bytes, or a folder's names, reach the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

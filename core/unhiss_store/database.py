@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, inspect, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
 
@@ -98,6 +99,11 @@ class Database:
             yield
         except OperationalError as error:
             raise UnhissError(f"cannot use the database: {str(error.orig).splitlines()[0]}") from None
+
+
+def insert_or_update(session: Session, table: type[Any]) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that has `on_conflict_do_update`, which both databases spell alike."""
+    return postgresql.insert(table) if session.get_bind().dialect.name == "postgresql" else sqlite.insert(table)
 
 
 def migrate(session: Session, revision: str = "head") -> None:

@@ -1,15 +1,17 @@
 """A job's items. Each change keeps the counts in the job's row in step, and the caller has locked that row."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import insert, literal, select, true, update
-from sqlalchemy.orm import Session
+from sqlalchemy import and_, exists, func, insert, literal, or_, select, true, update
+from sqlalchemy.orm import Session, aliased
 
 from unhiss.batch.names import longer_stems
-from unhiss_store.tables import Corpus, Entry, File, Item, Job, Status
+from unhiss_store.tables import LIVE, UNRANKED, Corpus, Entry, File, Item, Job, Status
 
 MAX_SKIPPED_NAMES = 1_000
+IS_SHOWN = or_(Item.role.is_(None), and_(Item.role == "listing", Item.status == Status.FAILED))
+"""Owners see their recordings, and a listing only if it has failed."""
 
 
 def items_for(files: Sequence[File]) -> list[dict[str, Any]]:
@@ -24,13 +26,14 @@ def add_items(session: Session, job: Job, items: Sequence[dict[str, Any]]) -> No
             insert(Item).execution_options(render_nulls=True), [item | {"job_id": job.id} for item in items]
         )
         job.queued += len(items)
+        job.has_helpers |= any(item.get("role") for item in items)
 
 
 def add_corpus(session: Session, job: Job, corpus: Corpus) -> None:
     """An item for each of its files, which may be a million."""
-    entries = select(literal(job.id), Entry.name, Entry.stem, File.id, File.size, true()).join(File)
+    entries = select(literal(job.id), Entry.name, Entry.stem, Entry.problem, File.id, File.size, true()).join(File)
     entries = entries.where(Entry.corpus_id == corpus.id).order_by(Entry.position)
-    columns = [Item.job_id, Item.name, Item.stem, Item.file_id, Item.size, Item.may_skip]
+    columns = [Item.job_id, Item.name, Item.stem, Item.problem, Item.file_id, Item.size, Item.may_skip]
     session.execute(insert(Item).from_select(columns, entries))
     job.queued += corpus.file_count
     note_skipped(job, corpus.skipped)
@@ -55,3 +58,42 @@ def note_skipped(job: Job, names: Iterable[str]) -> None:
     if names := list(names):
         job.skipped += len(names)
         job.skipped_names = [*job.skipped_names, *names][:MAX_SKIPPED_NAMES]
+
+
+def note_unchanged(job: Job, count: int) -> None:
+    job.unchanged += count
+
+
+def noise_rank(noisiness_db: float | None) -> dict[str, Any]:
+    return {"noise_rank": UNRANKED if noisiness_db is None else round(-100 * noisiness_db)}
+
+
+def requeue_parents(session: Session, job: Job) -> None:
+    """Those whose pieces have all ended, to be joined or to fail."""
+    piece = aliased(Item)
+    under_way = exists().where(
+        piece.job_id == job.id, piece.role == "piece", piece.status.in_(LIVE), piece.parent_id == Item.id
+    )
+    move(session, job, Status.RUNNING, Status.QUEUED, Item.lease_id.is_(None), ~under_way)
+
+
+class Tally(NamedTuple):
+    counts: dict[str, int]
+    """Of the items that are shown, by status."""
+    pieces_done: float
+    """In items' worth."""
+    is_listing: bool
+
+
+def tally(session: Session, job: Job) -> Tally:
+    counts = {status.value: getattr(job, status) for status in Status if status != Status.PARTIAL}
+    pieces_done, is_listing = 0.0, False
+    if job.has_helpers:
+        helpers = select(Item.role, Item.status, func.count(), func.sum(Item.share)).group_by(Item.role, Item.status)
+        mine = helpers.where(Item.job_id == job.id, Item.role.in_(("listing", "piece")))
+        for role, status, count, share in session.execute(mine):
+            if (role, status) != ("listing", Status.FAILED):
+                counts[status] -= count
+            pieces_done += (share or 0) if (role, status) == ("piece", Status.SUCCEEDED) else 0
+            is_listing |= role == "listing" and status in LIVE
+    return Tally(counts, pieces_done, is_listing)

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from unhiss.methods.catalogue import bundled_headers
 from unhiss_store.errors import ConflictError
-from unhiss_store.items import move
+from unhiss_store.items import move, requeue_parents, tally
 from unhiss_store.job_types import JOB_TYPES
 from unhiss_store.tables import LIVE, Corpus, File, Item, Job, Lease, Now, Status, StoredModel, Use
 
@@ -16,17 +16,21 @@ def lock(session: Session, job_id: str) -> Job | None:
 
 def settle(session: Session, job: Job) -> None:
     """End the job if none of its items is left."""
+    if job.has_helpers and job.running:
+        requeue_parents(session, job)
     if job.queued or job.running or job.status not in LIVE or not job.released:
         return
-    if not job.failed and job.succeeded:
+    counts = tally(session, job).counts
+    total, failed, any_done = sum(counts.values()), counts["failed"], counts["succeeded"] or job.unchanged
+    if any_done and not failed:
         _end(session, job, Status.SUCCEEDED)
-    elif not job.total:
+    elif not total:
         _end(session, job, Status.FAILED, "the input holds no recordings")
     else:
         failures = select(Item.error).where(Item.job_id == job.id, Item.status == Status.FAILED).order_by(Item.id)
         first = session.scalar(failures.limit(1))
-        error = first if job.total == 1 else f"{job.failed} of {job.total} files failed; the first: {first}"
-        _end(session, job, Status.PARTIAL if job.succeeded else Status.FAILED, error)
+        error = first if total == 1 else f"{failed} of {total} files failed; the first: {first}"
+        _end(session, job, Status.PARTIAL if any_done else Status.FAILED, error)
 
 
 def _end(session: Session, job: Job, status: Status, error: str | None = None) -> None:
@@ -70,7 +74,7 @@ def retry(session: Session, job: Job) -> None:
     if not job.released and (gone := _first_deleted(session, job)):
         raise ConflictError(f"the job names {gone}, which has been deleted")
     for status in (Status.FAILED, Status.CANCELED):
-        move(session, job, status, Status.QUEUED, error=None, losses=0)
+        move(session, job, status, Status.QUEUED, error=None, cause=None, losses=0)
     job.status, job.error, job.finished_at, job.webhook_due_at = Status.QUEUED, None, None, None
     release(session, job)
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,17 +10,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
 
-from unhiss_store import jobs
+from unhiss_store import jobs, totals, turns
 from unhiss_store.items import move, recount
 from unhiss_store.store import Store
 from unhiss_store.tables import Item, Job, Lease, Now, Owned, Status, Worker, new_id
-from unhiss_store.workers import has_work_for
 
 log = logging.getLogger(__name__)
-
-# A group takes about a second, which is all that another job has to wait for its turn.
-_GROUP_ITEMS = 32
-_GROUP_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -43,27 +39,12 @@ class Outcome:
     """New files and models, whose blobs are stored already."""
     record: Callable[[Session, Job], None] | None = None
     """Further changes, made in the same transaction."""
-
-
-def _room(session: Session, worker: Worker) -> tuple[list[bool], int]:
-    """The kinds of job, long or not, that the worker has room for, and how many it is running.
-
-    Training gets one place beside the slots, so that it never holds up a short job.
-    """
-    held = session.scalars(select(Lease.is_long).where(Lease.worker_id == worker.id)).all()
-    limits = {False: worker.slots, True: 1}
-    return [kind for kind, limit in limits.items() if held.count(kind) < limit and not worker.stopping], len(held)
-
-
-def _next_job(session: Session, worker: Worker) -> tuple[str | None, int]:
-    kinds, running = _room(session, worker)
-    turn = select(Job.id).where(has_work_for(worker), Job.is_long.in_(kinds)).order_by(Job.claimed_at, Job.id)
-    return session.scalar(turn.limit(1)), running
+    work_seconds: float = 0
 
 
 def could_claim(session: Session, worker_id: str) -> bool:
     worker = session.get(Worker, worker_id)
-    return bool(worker and _next_job(session, worker)[0])
+    return bool(worker and turns.next_job(session, worker))
 
 
 def claim(store: Store, worker_id: str) -> Claim | None:
@@ -71,37 +52,22 @@ def claim(store: Store, worker_id: str) -> Claim | None:
     while True:
         with store.db.write() as session:
             worker = session.get(Worker, worker_id, with_for_update=True)
-            job_id, running = _next_job(session, worker) if worker else (None, 0)
-            if not (worker and job_id):
+            if not (worker and (choice := turns.next_job(session, worker))):
                 return None
-            job = jobs.lock(session, job_id)
+            job = jobs.lock(session, choice.job_id)
             if not (job and job.queued):
                 continue  # Another worker took the rest.
-            items, lease_id = _group(session, job), new_id()
+            items, lease_id = turns.next_items(session, job), new_id()
             chosen = Item.id.in_([item.id for item in items])
             move(session, job, Status.QUEUED, Status.RUNNING, chosen, lease_id=lease_id, attempts=Item.attempts + 1)
             now = session.scalars(select(Now())).one()
-            job.status, job.claimed_at, job.started_at = Status.RUNNING, now, job.started_at or now
-            lease = Lease(id=lease_id, job_id=job.id, worker_id=worker_id, pid=os.getpid(), is_long=job.is_long)
-            lease.expires_at = now + store.settings.lease_seconds
+            job.status, job.started_at = Status.RUNNING, job.started_at or now
+            turns.take_turn(session, job, now)
+            lease = Lease(id=lease_id, job_id=job.id, worker_id=worker_id, pid=os.getpid())
+            lease.is_long, lease.expires_at = choice.in_spare_place, now + store.settings.lease_seconds
             session.add(lease)
-            sharers = max(running + 1, worker.slots if job.queued else 1)
+            sharers = max(choice.running + 1, worker.slots if job.queued else 1)
             return Claim(lease_id, job, items, worker.pool, max(1, worker.cores // sharers))
-
-
-def _group(session: Session, job: Job) -> list[Item]:
-    slots = session.scalar(select(func.sum(Worker.slots)).where(Worker.expires_at > Now())) or 1
-    share = min(_GROUP_ITEMS, -(-job.queued // (2 * slots)))
-    waiting = select(Item).where(Item.job_id == job.id, Item.status == Status.QUEUED).order_by(Item.id)
-    first, *rest = session.scalars(waiting.limit(share))
-    group, size = [first], first.size
-    for item in rest:
-        size += item.size
-        # After a loss, items go alone, so that a file that kills its worker takes no other with it.
-        if first.losses or item.losses or size > _GROUP_BYTES:
-            break
-        group.append(item)
-    return group
 
 
 def renew(store: Store, claim: Claim, progress: float, detail: dict[str, Any] | None) -> int:
@@ -115,7 +81,7 @@ def renew(store: Store, claim: Claim, progress: float, detail: dict[str, Any] | 
         lease.expires_at, lease.progress = Now() + store.settings.lease_seconds, progress
         if job:
             job.detail = detail
-        return max(1, worker.cores // _room(session, worker)[1])
+        return max(1, worker.cores // session.scalars(select(func.count()).where(Lease.worker_id == worker.id)).one())
 
 
 def held_job(session: Session, job_id: str, lease_id: str) -> Job | None:
@@ -145,8 +111,21 @@ def record_outcomes(store: Store, claim: Claim, outcomes: Sequence[Outcome], *, 
             session.execute(delete(Lease).where(Lease.id == claim.lease_id))
         else:
             session.execute(update(Lease).where(Lease.id == claim.lease_id).values(progress=0))
+        amounts = _amounts(job, outcomes)
         jobs.settle(session, job)
+        totals.add(session, amounts)
     return True
+
+
+def _amounts(job: Job, outcomes: Sequence[Outcome]) -> dict[tuple[totals.Figure, str], float]:
+    amounts: dict[tuple[totals.Figure, str], float] = defaultdict(float)
+    for outcome in outcomes:
+        amounts["work_seconds", job.type] += outcome.work_seconds
+        if outcome.item.role != "piece":  # Its parent counts.
+            amounts["audio_seconds", job.type] += outcome.values.get("seconds") or 0
+            if outcome.status == Status.FAILED:
+                amounts["failures", outcome.values["cause"]] += 1
+    return amounts
 
 
 def take_back(store: Store, which: ColumnElement[bool]) -> None:
@@ -161,9 +140,13 @@ def take_back(store: Store, which: ColumnElement[bool]) -> None:
             if job and session.scalar(delete(Lease).where(Lease.id == lease_id, which).returning(Lease.id)):
                 log.warning("a worker vanished; taking its work back", extra={"job": job_id})
                 held, message = Item.lease_id == lease_id, Item.name + f": {error}"
-                move(session, job, Status.RUNNING, Status.FAILED, held, Item.losses + 1 >= limit, error=message)
+                doomed = held & (Item.losses + 1 >= limit)
+                files = select(func.count()).where(doomed, Item.role.is_distinct_from("piece"))
+                failures = session.scalars(files).one()
+                move(session, job, Status.RUNNING, Status.FAILED, doomed, error=message, cause="worker_lost")
                 move(session, job, Status.RUNNING, Status.QUEUED, held, losses=Item.losses + 1)
                 jobs.settle(session, job)
+                totals.add(session, {("failures", "worker_lost"): failures})
 
 
 def forget_workers(session: Session) -> None:

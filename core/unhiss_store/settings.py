@@ -20,6 +20,7 @@ class ServiceSettings(BaseSettings, Limits):
     lease_seconds: float = Field(30, ge=1, description="Work is given to another worker after this much silence.")
     stall_seconds: float = Field(600, ge=1, description="A worker that makes no progress for this long is ended.")
     max_attempts: int = Field(3, ge=2, description="Workers that one file may bring down before it fails.")
+    piece_seconds: float = Field(180, ge=1, description="A recording of twice this is cut in pieces for any worker.")
     wait_seconds: float = Field(30, ge=0, description="How long POST /v1/enhance waits before it answers 202.")
     client_seconds: int = Field(60, ge=1, description="A client that is silent for this long in a request is cut off.")
 

@@ -1,7 +1,7 @@
 """Turning requests into jobs and corpora, in a session from `resources.changing`."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
@@ -39,6 +39,7 @@ def submit(store: Store, session: Session, owner: str, request: JobRequest, idem
 
     job = Job(id=new_id(), owner=owner, type=request.type_name(), request=request.to_store(), pool=request.pool)
     job.is_long, job.trains_network, job.transient = request.IS_LONG, request.trains_network(), request.is_transient()
+    job.is_preview, job.has_helpers, job.unchanged = request.is_preview(), False, 0
     job.idempotency_key, job.request_digest = idempotency_key, digest
     session.add(job)
     session.flush()
@@ -69,15 +70,17 @@ def create_corpus(store: Store, session: Session, owner: str, name: str, kind: s
     if needs_unpacking:
         submit(store, session, owner, UnpackRequest(type="unpack", corpus=corpus.id, uploads=[f.id for f in ordered]))
     else:
-        fill_corpus(session, corpus, ordered)
+        fill_corpus(session, corpus, ordered, {})
     return corpus
 
 
-def fill_corpus(session: Session, corpus: Corpus, files: Sequence[File]) -> None:
+def fill_corpus(session: Session, corpus: Corpus, files: Sequence[File], problems: Mapping[str, str]) -> None:
+    """`problems` are by the id of the file that stands in for one that could not be unpacked."""
     names = list(map(UniqueNames().take, (file.name for file in files)))
     stems = longer_stems(names)
     entries = [
         {"corpus_id": corpus.id, "position": position, "name": name, "stem": stems.get(name), "file_id": file.id}
+        | {"problem": problems.get(file.id)}
         for position, (name, file) in enumerate(zip(names, files, strict=True))
     ]
     session.execute(insert(Entry).execution_options(render_nulls=True), entries)

@@ -26,6 +26,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 ID_PATTERN = r"^[0-9a-f]{32}$"
 Pool = Literal["cpu", "gpu"]
+UNRANKED = 10**6
 
 
 def new_id() -> str:
@@ -123,7 +124,45 @@ class File(Owned):
     size: Mapped[int] = mapped_column(BigInteger)
     sha256: Mapped[str] = mapped_column(index=True)
     is_archive: Mapped[bool] = mapped_column(default=False)
+    is_piece: Mapped[bool] = mapped_column(default=False, server_default=false())
     parent_id: Mapped[str | None] = mapped_column(String(32))
+
+
+class Upload(Owned):
+    """One that is unfinished. Its parts are the files that belong to it, and in the end it is the file with its id."""
+
+    __tablename__ = "uploads"
+    __table_args__ = (Index(None, "owner", "id"),)
+    NOUN = "upload"
+    name: Mapped[str]
+    size: Mapped[int] = mapped_column(BigInteger)
+    offset: Mapped[int] = mapped_column("received", BigInteger)
+    tus_metadata: Mapped[str]
+    sha256: Mapped[str | None]
+    expires_at: Mapped[float]
+
+
+class Location(Base):
+    __tablename__ = "locations"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    url: Mapped[str]
+    readers: Mapped[list[Any]]
+    writers: Mapped[list[Any]]
+
+
+class Turn(Base):
+    """When an owner last got a worker. Apart from the owner's row, which workers must not wait for."""
+
+    __tablename__ = "turns"
+    owner: Mapped[str] = mapped_column(primary_key=True)
+    taken_at: Mapped[float]
+
+
+class Total(Base):
+    __tablename__ = "totals"
+    figure: Mapped[str] = mapped_column(primary_key=True)
+    label: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[float]
 
 
 class Corpus(Owned):
@@ -145,6 +184,8 @@ class Entry(Base):
     name: Mapped[str]
     stem: Mapped[str | None]
     file_id: Mapped[str] = mapped_column(ForeignKey("files.id"), index=True)
+    problem: Mapped[str | None]
+    """Why it could not be unpacked. Its file is then empty."""
 
 
 class StoredModel(Owned):
@@ -170,6 +211,10 @@ class Job(Owned):
     """False while a corpus that it names is being unpacked. It has no items until then."""
     is_long: Mapped[bool] = mapped_column(default=False)
     transient: Mapped[bool] = mapped_column(default=False)
+    is_preview: Mapped[bool] = mapped_column(server_default=false())
+    """Someone is waiting to hear it."""
+    has_helpers: Mapped[bool] = mapped_column(server_default=false())
+    """It has had items with a role. They are in its counts here, and are left out of those that are shown."""
     pool: Mapped[str | None]
     trains_network: Mapped[bool] = mapped_column(default=False)
     """Then it needs a worker with torch, and prefers one with a GPU."""
@@ -182,6 +227,7 @@ class Job(Owned):
     canceled: Mapped[int] = mapped_column(default=0)
     skipped: Mapped[int] = mapped_column(default=0)
     skipped_names: Mapped[list[Any]] = mapped_column(default=list)
+    unchanged: Mapped[int] = mapped_column(server_default="0")
 
     claimed_at: Mapped[float] = mapped_column(default=0)
     started_at: Mapped[float | None]
@@ -210,10 +256,15 @@ class Use(Base):
 
 
 class Item(Base):
-    """The unit of work: one file of an enhance job, or the whole of any other job."""
+    """The unit of work: one recording, a helper, or the whole of a job that has no recordings of its own."""
 
     __tablename__ = "items"
-    __table_args__ = (Index(None, "job_id", "id"), Index(None, "job_id", "status", "id"))
+    __table_args__ = (
+        Index(None, "job_id", "id"),
+        Index(None, "job_id", "status", "id"),
+        Index(None, "job_id", "noise_rank", "id"),
+        Index(None, "job_id", "role", "status", "id"),
+    )
     id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
     name: Mapped[str]
@@ -221,6 +272,18 @@ class Item(Base):
     """For a result in another format, if the name's own stem is shared with another item."""
     file_id: Mapped[str | None] = mapped_column(String(32))
     reference_id: Mapped[str | None] = mapped_column(String(32))
+    source: Mapped[str | None]
+    """Its path in the job's source location."""
+    problem: Mapped[str | None]
+    """Why it will fail, if that was known when it was made."""
+    role: Mapped[str | None]
+    """Of a helper: a "listing" goes on through a location, and a "piece" is a stretch of its parent."""
+    parent_id: Mapped[int | None] = mapped_column(BigInteger)
+    """While a parent's pieces are under way, it is running with no lease."""
+    task: Mapped[dict[str, Any] | None]
+    """What a helper is to do, or how a parent was cut."""
+    share: Mapped[float | None]
+    """Of its parent's work."""
     size: Mapped[int] = mapped_column(BigInteger, default=0)
     may_skip: Mapped[bool] = mapped_column(default=False)
     """It came from a folder or an archive, so it is no failure if it turns out not to be a recording."""
@@ -232,7 +295,15 @@ class Item(Base):
     output_id: Mapped[str | None] = mapped_column(String(32))
     noise_id: Mapped[str | None] = mapped_column(String(32))
     seconds: Mapped[float | None]
+    written: Mapped[str | None]
+    """Its output's path in the job's destination."""
     error: Mapped[str | None]
+    cause: Mapped[str | None]
+    report: Mapped[dict[str, Any] | None]
+    events: Mapped[list[Any] | None] = mapped_column(deferred=True)
+    inspection: Mapped[dict[str, Any] | None]
+    noise_rank: Mapped[int] = mapped_column(server_default=str(UNRANKED))
+    """Hundredths of a dB by which the sound is above its noise, so the worst come first."""
     notes: Mapped[list[Any] | None]
     metrics: Mapped[dict[str, Any] | None]
     outline: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
@@ -248,6 +319,7 @@ class Lease(Base):
     pid: Mapped[int]
     created_at: Mapped[float] = mapped_column(default=Now())
     is_long: Mapped[bool]
+    """It has the worker's spare place, and no slot."""
     expires_at: Mapped[float]
     progress: Mapped[float] = mapped_column(default=0)
     """Items' worth of work that is done but not yet recorded."""

@@ -9,7 +9,9 @@ import pytest
 
 from tests.support.signals import hiss, write
 from unhiss import EnhanceOptions
-from unhiss.batch.cleaning import Batch, plan_folder
+from unhiss.batch.cleaning import Batch
+from unhiss.batch.outputs import Layout
+from unhiss.batch.planning import plan_folder
 from unhiss.batch.processes import map_in_processes
 from unhiss.batch.sources import walk
 from unhiss.methods import devices
@@ -33,10 +35,10 @@ def test_any_exception_fails_its_file_alone(tmp_path, fault, cause):
 
     for name in "abc":
         write(tmp_path / "in" / f"{name}.wav", hiss(4_000))
-    tasks = plan_folder(list(walk(tmp_path / "in")), [tmp_path / "out"])
+    tasks = plan_folder(list(walk(tmp_path / "in")), Layout(str(tmp_path / "out")))
     first, second, third = Batch("wiener", EnhanceOptions(), False, "cpu").run(tasks, 1, progress_of)
-    assert first.result and third.result and cause in second.error
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.wav", "c.wav"]
+    assert first.outputs and third.outputs and cause in second.error
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [".unhiss-done", "a.wav", "c.wav"]
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
@@ -54,7 +56,7 @@ def test_on_a_gpu_files_share_one_process_and_its_memory_fails_one_alone(tmp_pat
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", run_or_fail)
     for number in range(16):
         write(tmp_path / "in" / f"{number:02}.wav", hiss(400_000 if number == 5 else 4_000))
-    tasks = plan_folder(list(walk(tmp_path / "in")), [tmp_path / "out"])
+    tasks = plan_folder(list(walk(tmp_path / "in")), Layout(str(tmp_path / "out")))
     errors = [outcome.error for outcome in Batch(None, EnhanceOptions(), False, "auto").run(tasks, 2, None)]
     assert errors == [None] * 5 + ["out of memory; clean fewer files at once"] + [None] * 10
     assert len(threads) == 2

@@ -34,7 +34,11 @@ def make(files):
 
 
 def tree(folder):
-    return {str(path.relative_to(folder)) for path in Path(folder).rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(folder))
+        for path in Path(folder).rglob("*")
+        if path.is_file() and path.name != ".unhiss-done"
+    }
 
 
 @pytest.mark.parametrize("source", ["in", "in.zip"])
@@ -71,7 +75,7 @@ def test_converted_names_never_meet():
 def test_an_output_folder_inside_the_input_is_not_read_again():
     make({"in/a.wav": SHORT})
     run("enhance", "in", "-o", "in/clean", *WIENER)
-    assert "exists already" in run("enhance", "in", "-o", "in/clean", *WIENER, status=1).stderr
+    assert "up to date" in run("enhance", "in", "-o", "in/clean", *WIENER).stderr
     run("enhance", "in", "-o", "in/clean", "--overwrite", *WIENER)
     assert tree("in") == {"a.wav", "clean/a.wav"}
 

@@ -27,6 +27,12 @@ def service(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.fixture(params=["embedded", pytest.param("scaled", marks=pytest.mark.slow)])
+def either_service(request):
+    """The same, with the second run in the slow suite."""
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture
 def api(service):
     with service.new_owner() as caller:

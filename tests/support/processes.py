@@ -229,3 +229,9 @@ class Minio(Process):
 
     def is_ready(self):
         return super().is_ready() and httpx.get(f"http://127.0.0.1:{self.port}/minio/health/cluster").is_success
+
+    def bucket(self):
+        from obstore.store import S3Store
+
+        given = {name.lower(): value for name, value in self.variables.items() if name.startswith("AWS_")}
+        return S3Store("audio", config=given, client_options={"allow_http": bool(given.pop("aws_allow_http"))})

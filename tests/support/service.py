@@ -12,6 +12,8 @@ import httpx
 from tests.support.processes import UNHISS, Process, clean_environment, free_port, wait_for
 from unhiss_store import keys
 from unhiss_store.database import Database
+from unhiss_store.settings import ServiceSettings
+from unhiss_store.store import Store
 
 ENDED = ("succeeded", "partial", "failed", "canceled")
 
@@ -48,6 +50,16 @@ class Service:
     @cached_property
     def database(self):
         return Database(self.environment.get("UNHISS_DATABASE_URL", f"sqlite:///{self.folder}/data/unhiss.db"))
+
+    @cached_property
+    def store(self):
+        """As one of its own processes would open it."""
+        ours = {
+            name.removeprefix("UNHISS_").lower(): value
+            for name, value in self.environment.items()
+            if name.startswith("UNHISS_")
+        }
+        return Store(ServiceSettings(**ours))
 
     def blobs(self):
         return {path.name for path in (self.folder / "data" / "blobs").glob("*/*/*") if path.name.strip("0")}

@@ -20,6 +20,7 @@ from unhiss.methods.catalogue import bundled_headers, load_model
 from unhiss.methods.model import Model, read_model
 from unhiss_store import leases
 from unhiss_store.leases import Claim
+from unhiss_store.locations import OpenLocation, open_location
 from unhiss_store.resources import put_file
 from unhiss_store.store import Store
 from unhiss_store.tables import Entry, File
@@ -44,6 +45,7 @@ class Context:
         self.unrecorded_blobs: list[str] = []
         self.superseded_blobs: list[str] = []
         """To be removed once the outcomes are recorded."""
+        self._locations: dict[tuple[str, bool], OpenLocation] = {}
         self._fraction = 0.0
         self._detail: dict[str, Any] | None = None
         self._applied_threads = 0
@@ -89,13 +91,20 @@ class Context:
             faulthandler.cancel_dump_traceback_later()
 
     @contextmanager
-    def fetch(self, blob_id: str | None) -> Iterator[Path]:
+    def fetch(self, blob_id: str | None, scratch: Path | None = None) -> Iterator[Path]:
         with ExitStack() as stack:
             try:
-                path = stack.enter_context(self.store.blobs.local(blob_id or "", self.scratch, self.tick))
+                path = stack.enter_context(self.store.blobs.local(blob_id or "", scratch or self.scratch, self.tick))
             except FileNotFoundError:
                 raise InputError("the file has been deleted") from None
             yield path
+
+    def location(self, name: str, *, to_write: bool = False) -> OpenLocation:
+        """Looked up anew for each claim, so the operator's changes apply to jobs under way."""
+        if (name, to_write) not in self._locations:
+            with self.store.db.read() as session:
+                self._locations[name, to_write] = open_location(session, self.job.owner, name, to_write=to_write)
+        return self._locations[name, to_write]
 
     def keep(self, path: Path, name: str, parent_id: str | None = None) -> File:
         """Store a result. Its row goes into the outcome."""
@@ -115,7 +124,7 @@ class Context:
         for entry in self.entries(corpus_id):
             if wanted(entry.name):
                 with self.fetch(entry.file_id) as path:
-                    yield Source(path, entry.name)
+                    yield Source(path, entry.name, problem=entry.problem)
 
     def model(self, name: str) -> Model:
         def read() -> Model:

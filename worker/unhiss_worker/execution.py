@@ -9,17 +9,22 @@ from typing import Any
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from unhiss.audio.blocks import map_on_threads
-from unhiss.base.errors import UnhissError, as_usage_error
+from unhiss.base.errors import InputError, NotAudioError, UnhissError, as_usage_error
 from unhiss.base.settings import Device
+from unhiss.batch.delivery import OutputError
 from unhiss_store import leases
-from unhiss_store.errors import is_disk_full
+from unhiss_store.errors import QuotaError, is_disk_full
 from unhiss_store.job_types import read_stored
 from unhiss_store.leases import Claim, Outcome
 from unhiss_store.store import Store
 from unhiss_store.tables import Item, Status
+from unhiss_store.totals import Cause
 from unhiss_worker.context import Context, StoppedError
 from unhiss_worker.handlers.enhance import enhance_item
 from unhiss_worker.handlers.experiment import run_experiment
+from unhiss_worker.handlers.inspect import inspect_item
+from unhiss_worker.handlers.pieces import with_its_pieces_dropped
+from unhiss_worker.handlers.recordings import drop_kept_recording
 from unhiss_worker.handlers.train import train_model
 from unhiss_worker.handlers.unpack import unpack_corpus
 from unhiss_worker.sweeper import release_waiting
@@ -28,10 +33,17 @@ log = logging.getLogger(__name__)
 
 HANDLERS: dict[str, Callable[[Context, Item, Any], Outcome]] = {
     "enhance": enhance_item,
+    "inspect": inspect_item,
     "train": train_model,
     "experiment": run_experiment,
     "unpack": unpack_corpus,
 }
+_CAUSES: list[tuple[type[UnhissError], Cause]] = [
+    (NotAudioError, "not_audio"),
+    (InputError, "bad_input"),
+    (OutputError, "output"),
+    (QuotaError, "quota"),
+]
 _RECORD_SECONDS = 2.0
 _FILES_AT_ONCE_ON_A_GPU = 16
 
@@ -41,13 +53,15 @@ def work_until_idle(store: Store, worker_id: str, device: Device, on_claim: Call
     try:
         while claim := leases.claim(store, worker_id):
             on_claim()
-            _work_through(store, claim, device)
+            work_through(store, claim, device)
     except (SQLAlchemyError, OSError) as error:
         log.warning("the database or the disk failed: %s", str(error).splitlines()[0])
         time.sleep(1)
+    finally:
+        drop_kept_recording()
 
 
-def _work_through(store: Store, claim: Claim, device: Device) -> None:
+def work_through(store: Store, claim: Claim, device: Device) -> None:
     started = time.monotonic()
     # While some files are decoded or encoded, others keep the GPU busy.
     at_once = min(len(claim.items), _FILES_AT_ONCE_ON_A_GPU) if claim.pool == "gpu" else 1
@@ -76,23 +90,34 @@ def _work_through(store: Store, claim: Claim, device: Device) -> None:
 
 def _attempt(context: Context, item: Item) -> Outcome:
     context.progress(0)
+    started = time.monotonic()
     try:
         with as_usage_error():  # An earlier version may have accepted what this one does not.
             request = read_stored(context.job.request)
-        return HANDLERS[context.job.type](context, item, request)
+        outcome = HANDLERS[context.job.type](context, item, request)
     except (StoppedError, OperationalError):
         raise
-    except UnhissError as error:
-        message = str(error)
-    except MemoryError:
-        message = f"{item.name}: the worker ran out of memory"
-    except OSError as error:
-        cause = "the disk is full" if is_disk_full(error) else f"storage failed ({error.strerror or error})"
-        message = f"{item.name}: {cause}; retry later"
     except Exception as error:  # A bug that one file meets must not cost the others their turn.
-        log.exception("unexpected error", extra={"job": context.job.id})
-        message = f"{item.name}: internal error ({type(error).__name__}); see the worker's log"
-    return Outcome(item, Status.FAILED, {"error": message.replace("\0", "")})
+        cause, message = _explained(error, item.name)
+        if cause == "bug":
+            log.exception("unexpected error", extra={"job": context.job.id})
+        outcome = Outcome(item, Status.FAILED, {"error": message.replace("\0", ""), "cause": cause})
+    outcome = with_its_pieces_dropped(context, outcome)
+    outcome.work_seconds = time.monotonic() - started
+    return outcome
+
+
+def _explained(error: Exception, name: str) -> tuple[Cause, str]:
+    if is_disk_full(error) or is_disk_full(error.__cause__ or error):
+        return "disk_full", f"{name}: the disk is full; retry later"
+    match error:
+        case UnhissError():
+            return next((cause for kind, cause in _CAUSES if isinstance(error, kind)), "bad_request"), str(error)
+        case MemoryError():
+            return "memory", f"{name}: the worker ran out of memory"
+        case OSError():
+            return "storage", f"{name}: storage failed ({error.strerror or error}); retry later"
+    return "bug", f"{name}: internal error ({type(error).__name__}); see the worker's log"
 
 
 def _record(context: Context, outcomes: list[Outcome], *, last: bool) -> None:

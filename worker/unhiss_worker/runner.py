@@ -14,6 +14,7 @@ from unhiss_store.store import Store
 from unhiss_store.tables import LIVE, Job
 
 _POLL_SECONDS = 0.04
+_BUSY_POLL_SECONDS = 0.2  # While others do the work, asking whose turn it is takes their processor.
 
 
 def main(worker_id: str) -> None:
@@ -29,13 +30,14 @@ def main(worker_id: str) -> None:
     while True:
         try:
             with store.db.read() as session:
-                found = session.connection().scalar(any_work) and could_claim(session, worker_id)
+                waiting = bool(session.connection().scalar(any_work))
+                found = waiting and could_claim(session, worker_id)
         except SQLAlchemyError:
-            found = False  # The supervisor logs it.
+            waiting = found = False  # The supervisor logs it.
             time.sleep(1)
         if found:
             work_until_idle(store, worker_id, "auto")
-        time.sleep(_POLL_SECONDS)
+        time.sleep(_POLL_SECONDS if found or not waiting else _BUSY_POLL_SECONDS)
 
 
 if __name__ == "__main__":

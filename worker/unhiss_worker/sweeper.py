@@ -14,7 +14,21 @@ from unhiss_store import jobs, leases
 from unhiss_store.errors import ConflictError, NotFoundError
 from unhiss_store.resources import remove
 from unhiss_store.store import Store
-from unhiss_store.tables import LIVE, Entry, File, Installation, Job, Key, Lease, Now, Owned, StoredModel, Use, Worker
+from unhiss_store.tables import (
+    LIVE,
+    Entry,
+    File,
+    Installation,
+    Job,
+    Key,
+    Lease,
+    Now,
+    Owned,
+    StoredModel,
+    Upload,
+    Use,
+    Worker,
+)
 from unhiss_store.workers import pool_of
 
 log = logging.getLogger(__name__)
@@ -60,6 +74,7 @@ def tidy(store: Store) -> None:
         session.execute(delete(Key).where(Key.expires_at < Now()))
         session.execute(delete(Worker).where(Worker.expires_at < Now() - _TIDY_SECONDS))
     _remove_where(store, Job, Job.transient, Job.finished_at < Now() - _TIDY_SECONDS)
+    _remove_where(store, Upload, Upload.expires_at < Now())
     if days := store.settings.retention_days:  # Corpora and models are never removed by age.
         cutoff = Now() - days * 86_400
         unused = ~exists().where(Entry.file_id == File.id), ~exists().where(Use.resource_id == File.id)

@@ -12,6 +12,7 @@ from sqlalchemy import select
 from unhiss.base.errors import UsageError
 from unhiss_store import jobs
 from unhiss_store.addresses import resolve_allowed
+from unhiss_store.items import tally
 from unhiss_store.store import Store
 from unhiss_store.tables import Job, Now, Owner
 
@@ -60,8 +61,10 @@ def _deliver(store: Store, job_id: str) -> None:
         job.webhook_attempts += 1
         job.webhook_due_at = now + wait + 3 * _TIMEOUT_SECONDS
         secret = session.get_one(Owner, job.owner).webhook_secret
+        shown = tally(session, job).counts
 
-    counts = {"total": job.total, "succeeded": job.succeeded, "failed": job.failed}
+    counts = {"total": sum(shown.values()), "succeeded": shown["succeeded"], "failed": shown["failed"]}
+    counts |= {"unchanged": job.unchanged}
     data = {"id": job.id, "type": job.type, "status": job.status, "error": job.error, "counts": counts}
     body = json.dumps({"type": "job.finished", "data": data | {"model": (job.result or {}).get("model")}}).encode()
     message_id, timestamp = f"{job.id}-{round(1000 * (job.finished_at or 0))}", int(time.time())

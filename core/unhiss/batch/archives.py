@@ -15,6 +15,7 @@ from typing import IO
 from unhiss.base.errors import InputError
 from unhiss.base.settings import Limits
 from unhiss.batch.names import UniqueNames, safe_name
+from unhiss.batch.sources import is_zipped_document
 
 # zip; gzip, bzip2 at any level, and xz; plain tar.
 _SIGNATURE = re.compile(rb"PK\x03\x04|PK\x05\x06|\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ|.{257}ustar", re.DOTALL)
@@ -30,7 +31,10 @@ class Member:
     """Its bytes, to be read before the next member. Raises InputError if they are damaged."""
 
 
-def is_archive(path: Path) -> bool:
+def is_archive(path: Path, name: str | None = None) -> bool:
+    """By its content. Only its name tells an office document from a zip."""
+    if is_zipped_document(name or path.name):
+        return False
     with path.open("rb") as file:
         head = file.read(262)
     return bool(_SIGNATURE.match(head))

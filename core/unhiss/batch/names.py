@@ -1,5 +1,6 @@
 """The names of results. The command and the service both get them here, so they agree."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -7,6 +8,18 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from unhiss.batch.sources import is_clutter
+
+
+def split_extension(name: str) -> tuple[str, str]:
+    """As pathlib does, at a tenth of the cost."""
+    dot = name.rfind(".")
+    inside = max(name.rfind("/"), name.rfind(os.sep)) + 1 < dot < len(name) - 1
+    return (name[:dot], name[dot:]) if inside else (name, "")
+
+
+def is_text(name: str) -> bool:
+    """A name on a disk may have bytes that are not UTF-8, which no database or JSON takes."""
+    return not re.search("[\ud800-\udfff]", name)
 
 
 def safe_name(name: str) -> str:
@@ -38,7 +51,7 @@ def longer_stems(names: Iterable[str]) -> dict[str, str]:
 
     Of a.mp3 and a.wma, the second becomes a.wma.flac. A transcript such as a.txt does not lengthen a.wma.
     """
-    stems = {name: str(PurePosixPath(name).with_suffix("")).casefold() for name in names}
+    stems = {name: split_extension(name)[0].casefold() for name in names}
     documents = {name for name in stems if is_clutter(name, headerless=True)}
     users = Counter(stem for name, stem in stems.items() if name not in documents)
     unique = UniqueNames(users)

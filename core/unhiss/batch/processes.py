@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from itertools import islice
 from typing import Any, TypeVar
 
 from unhiss.base.process import exit_quickly, keep_freed_memory, limit_threads
@@ -22,7 +23,8 @@ def map_in_processes(
     function: Callable[[In], Out], items: Iterable[In], processes: int, crashed: Callable[[In], Out]
 ) -> Iterator[Out]:
     """The results in order. `function` is sent to each process once."""
-    waiting = deque(items)
+    rest = iter(items)
+    waiting = deque(islice(rest, 1))
     while waiting:
         begun: deque[tuple[In, Future[Out]]] = deque()
         with _pool(function, processes) as pool:
@@ -30,7 +32,7 @@ def map_in_processes(
                 while waiting or begun:
                     while waiting and len(begun) < 2 * processes:
                         begun.append((waiting[0], pool.submit(_call, waiting[0])))
-                        waiting.popleft()
+                        waiting = deque(islice(rest, 1))
                     yield begun[0][1].result()
                     begun.popleft()
             except BrokenProcessPool:

@@ -28,21 +28,23 @@ def gather(paths: Paths, limits: Limits = DEFAULT_LIMITS) -> Iterator[list[Sourc
                 raise UsageError(f"{path}: no such file or folder")
             for source in walk(path):
                 is_packed = source.named_directly and not source.problem and path.is_file() and is_archive(path)
-                sources += _unpack(path, scratch / str(number), limits) if is_packed else [source]
+                sources += _unpack(source, scratch / str(number), limits) if is_packed else [source]
         yield sources
 
 
-def _unpack(archive: Path, folder: Path, limits: Limits) -> list[Source]:
+def _unpack(archive: Source, folder: Path, limits: Limits) -> list[Source]:
     """A damaged file fails alone, and so does an archive that cannot be read through."""
     folder.mkdir()
     sources: list[Source] = []
     try:
-        for member in members(archive, limits):
-            sources.append(Source(folder / str(len(sources)), member.name))
+        for member in members(archive.path, limits):
+            copy, origin = folder / str(len(sources)), f"{archive.origin}/{member.name}"
+            sources.append(Source(copy, member.name, origin=origin, stamp=archive.stamp, is_packed=True))
             try:
                 write_parts(sources[-1].path, member.parts)
+                sources[-1] = replace(sources[-1], size=copy.stat().st_size)
             except InputError as error:
                 sources[-1] = replace(sources[-1], problem=str(error))
     except InputError as error:
-        return [Source(archive, archive.name, named_directly=True, problem=str(error))]
+        return [replace(archive, problem=str(error))]
     return sources

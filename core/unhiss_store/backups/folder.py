@@ -16,7 +16,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, MetaData, Table
 
 from unhiss.base.errors import UnhissError
-from unhiss_store.blobs import PART_BYTES, FolderBlobs
+from unhiss.batch.storage import PART_BYTES
+from unhiss_store.blobs import FolderBlobs
 
 FORMAT_VERSION = 1
 BATCH = 1000

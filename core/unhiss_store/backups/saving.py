@@ -11,6 +11,7 @@ from pathlib import Path
 from sqlalchemy import column, select, table
 
 from unhiss.base.errors import UnhissError
+from unhiss.batch.disk import sync
 from unhiss_store.backups.folder import (
     BATCH,
     BackupFolder,
@@ -24,11 +25,11 @@ from unhiss_store.backups.folder import (
     without,
     write_lines,
 )
-from unhiss_store.blobs import MARKER, sync
+from unhiss_store.blobs import MARKER
 from unhiss_store.database import check_revision
 from unhiss_store.store import Store, check_belongs
 
-_DELETABLE = ("files", "models", "corpora", "jobs")
+_DELETABLE = ("files", "models", "corpora", "jobs", "uploads")
 
 
 def back_up(store: Store, root: Path) -> None:

@@ -10,12 +10,15 @@ from pydantic import Field
 from unhiss_store.job_types.base import STORED, JobRequest
 from unhiss_store.job_types.enhance import EnhanceRequest
 from unhiss_store.job_types.experiment import ExperimentRequest
+from unhiss_store.job_types.inspect import InspectRequest
 from unhiss_store.job_types.train import TrainRequest
 from unhiss_store.job_types.unpack import UnpackRequest
 
-PublicRequest = Annotated[EnhanceRequest | TrainRequest | ExperimentRequest, Field(discriminator="type")]
+PublicRequest = Annotated[
+    EnhanceRequest | InspectRequest | TrainRequest | ExperimentRequest, Field(discriminator="type")
+]
 JOB_TYPES: dict[str, type[JobRequest]] = {
-    each.type_name(): each for each in (EnhanceRequest, TrainRequest, ExperimentRequest, UnpackRequest)
+    each.type_name(): each for each in (EnhanceRequest, InspectRequest, TrainRequest, ExperimentRequest, UnpackRequest)
 }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import Field, HttpUrl
 from sqlalchemy.orm import Session
@@ -10,9 +10,11 @@ from sqlalchemy.orm import Session
 from unhiss.base.settings import Settings
 from unhiss.models.header import ModelHeader
 from unhiss_store.items import add_items
+from unhiss_store.store import Store
 from unhiss_store.tables import Corpus, File, Job, Pool
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+Table = Literal["scores", "inspections"]
 MAX_LISTED_FILES = 10_000
 STORED = "stored"  # The context in which a request is read back from a job's row.
 
@@ -30,6 +32,8 @@ class JobRequest(Settings):
     # The class methods work from a job's row, so that no stored request has to pass today's checks to be listed.
     IS_LONG: ClassVar[bool] = False
     """It runs beside a worker's slots, so that it holds up no short job."""
+    TABLE: ClassVar[Table] = "scores"
+    """What its CSV holds."""
 
     pool: Pool | None = Field(None, description="By default, neural training takes a GPU worker if one is alive.")
     webhook: HttpUrl | None = Field(None, description="Gets a signed POST when the job ends.")
@@ -49,6 +53,9 @@ class JobRequest(Settings):
     def models(self) -> list[str]:
         return []
 
+    def try_places(self, store: Store, owner: str) -> None:
+        """Raise if it names a location that cannot be used. That may take seconds, so no transaction is open."""
+
     def check(self, named: Resources) -> None:
         """Raise UsageError if the request does not fit what it names."""
 
@@ -57,6 +64,10 @@ class JobRequest(Settings):
         return False
 
     def is_transient(self) -> bool:
+        return False
+
+    def is_preview(self) -> bool:
+        """Then it goes before its owner's other jobs, and need not wait for a slot."""
         return False
 
     def to_store(self) -> dict[str, Any]:
