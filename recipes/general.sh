@@ -19,7 +19,7 @@ go_on() { # FROM TO SEED KEY=VALUE...
   local settings=(variety=1 batch_size=6 "${@:4}")
   [ -e "$out/$2.safetensors" ] || unhiss train masknet --from "$out/$1.safetensors" -o "$out/$2.safetensors" \
     --speech "$data/speech" --speech "$data/speech-full" --speech "$out/voices" \
-    --noise "$data/noise" --noise "$data/music" --rooms "$data/rooms" --seed "$3" "${settings[@]/#/--set=}"
+    --noise "$data/noise" --noise "$data/music" --noise-as-is --rooms "$data/rooms" --seed "$3" "${settings[@]/#/--set=}"
 }
 
 # The trunk starts from the weights of version 0.1.0, which this file of that commit trained.
@@ -36,4 +36,4 @@ resize fast-1 fast-room room_output=true
 go_on fast-room fast 5 steps=1200 learning_rate=0.001 recogniser_weight=2
 
 [ -e "$out/general-nmf.safetensors" ] || unhiss train gmm-nmf --speech "$data/speech" --noise "$data/noise" \
-  -o "$out/general-nmf.safetensors" --set training_frames=60000
+  -o "$out/general-nmf.safetensors" --noise-as-is --set training_frames=60000

@@ -14,7 +14,8 @@ from unhiss.base.spreadsheet import as_text
 from unhiss.batch.names import UniqueNames, safe_name
 from unhiss.batch.report_table import REPORT_COLUMNS, report_cells
 from unhiss.batch.storage import PART_BYTES
-from unhiss.metrics.report import DNSMOS, METRICS
+from unhiss.metrics.report import DNSMOS, METRICS, TOP_BAND
+from unhiss.metrics.table import added_metrics
 from unhiss.pipeline.report import Inspection
 from unhiss_api.transfer import read_whole
 from unhiss_store.errors import NotFoundError
@@ -24,7 +25,7 @@ from unhiss_store.store import Store
 from unhiss_store.tables import File, Item, Job
 
 _ROWS = 500
-SCORES = (*METRICS, "noise_db", *DNSMOS)
+SCORES = (*METRICS, "noise_db", *DNSMOS, *TOP_BAND, *added_metrics())
 
 
 def batches_of_items(store: Store, job_id: str) -> Iterator[list[Item]]:

@@ -16,6 +16,9 @@ def experiment(
         Path, typer.Option(exists=True, file_okay=False, help="The folder that the recipe's paths are in.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", file_okay=False, help="For scores, tables and plots.")],
+    mixtures: Annotated[
+        bool, typer.Option("--mixtures", help="Only write the clips to score, for another program to clean.")
+    ] = False,
     jobs: JobsOption = None,
     device: DeviceOption = "auto",
 ) -> None:
@@ -26,6 +29,12 @@ def experiment(
     limit_threads(jobs or available_cores())
     keep_freed_memory()
     from unhiss.experiments import runner
+    from unhiss.experiments.corpora import FolderCorpora
+
+    if mixtures:
+        folder = runner.write_mixtures(plan, FolderCorpora(data), output)
+        remark(f"wrote the mixtures to {folder / 'noisy'}, and their speech to {folder / 'clean'}")
+        return
 
     with progress_bars() as bars:
         bar = bars.add_task("starting", total=1)

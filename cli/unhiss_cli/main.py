@@ -3,12 +3,14 @@
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+import unhiss
 from unhiss.base.errors import UnhissError, UsageError
 from unhiss.base.process import exit_quickly
-from unhiss_cli import enhance, evaluate, experiment, inspect, service, train
+from unhiss_cli import catalogue, enhance, evaluate, experiment, inspect, service, train
 from unhiss_cli.console import complain
 
 app = typer.Typer(
@@ -21,11 +23,25 @@ app = typer.Typer(
 )
 for command in (
     *(enhance.enhance, inspect.inspect, train.train, evaluate.evaluate, experiment.experiment),
+    *(catalogue.models, catalogue.metrics, catalogue.export),
     *(service.serve, service.worker, service.check_worker, service.migrate, service.backup, service.restore),
 ):
     app.command()(command)
 app.add_typer(service.keys, name="keys")
 app.add_typer(service.locations, name="locations")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"unhiss {unhiss.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_show_version)] = False,
+) -> None:
+    pass
 
 
 def _use_utf8() -> None:

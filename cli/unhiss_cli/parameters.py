@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 from pydantic.fields import FieldInfo
 
-from unhiss.base.errors import as_usage_error
+from unhiss.base.errors import UsageError, as_usage_error
 from unhiss.base.settings import Device
 from unhiss.pipeline.options import EnhanceOptions
 
@@ -16,6 +17,11 @@ DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU if there is
 JobsOption = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Cores to use. By default, all.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace existing output files.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+
+
+def check_new_file(output: Path, overwrite: bool) -> None:
+    if output.is_dir() or (output.exists() and not overwrite):
+        raise UsageError(f"{output} exists already; name a new file, or give --overwrite")
 
 
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:

@@ -99,6 +99,8 @@ def test_an_output_folder_inside_the_input_is_not_read_again():
         ("train nmf --speech one --noise text.wav -o m", 1, "noise corpus holds no usable audio (text.wav: not audio"),
         ("train nmf --speech one --noise two -o text.wav", 2, "exists already"),
         ("evaluate --clean text.wav --enhanced one/a.wav", 1, "text.wav: not audio"),
+        ("evaluate --clean one --clean two --enhanced one", 2, "give --clean once"),
+        ("export wiener -o m.onnx", 2, "only a network can be exported"),
         ("worker", 2, "UNHISS_BROKER_URL"),
         ("keys revoke nothing", 1, "no such key"),
     ],
@@ -116,6 +118,28 @@ def test_evaluate_pairs_folders_by_name_and_counts_what_is_missing():
     make({"c/x/a.flac": clean, "c/x/a.txt": b"words", "c/b.wav": tiny, "e/notes.txt": b"text"})
     make({"e/x/a.wav": noisy, "e/b.wav": tiny, "e/lonely.wav": tiny})
     report = json.loads(run("evaluate", "--clean", "c", "--enhanced", "e", "--json", status=1).stdout)
-    assert report["means"]["output"]["stoi"] == {"mean": pytest.approx(0.862, abs=0.001), "scored": 1, "missing": 1}
+    assert report["means"]["output"]["stoi"] == {
+        "mean": pytest.approx(0.862, abs=0.001),
+        "scored": 1,
+        "missing": 1,
+        "margin": None,
+    }
     assert report["errors"] == {"lonely.wav": "e/lonely.wav: no clean files have this name"}
     assert re.search(r"output +-32\.0", run("evaluate", "--enhanced", "e/x/a.wav").stdout)
+
+
+def test_evaluate_names_each_system_and_fails_on_missing_outputs():
+    clean, noisy = wav_bytes(signals.speech(seconds=1.5)), wav_bytes(signals.noisy(seconds=1.5))
+    make({f"{folder}/{n}.wav": sound for folder, sound in {"c": clean, "a/out": noisy}.items() for n in range(13)})
+    make({f"b/out/{n}.wav": clean for n in range(2)})
+    arguments = "evaluate --clean c --enhanced a/out --enhanced b/out --metrics si_sdr -j 1 -o tables"
+    done = run(*arguments.split(), status=1)
+    rows = [line.split("  ")[0].strip() for line in done.stdout.splitlines()[1:4]]
+    assert rows == ["a/out", "b/out", "b/out - a/out"] and "only 2 of the 13 files" in done.stdout
+    assert done.stderr.count("b/out has no output for") == 11
+    assert tree("tables") == {"table.md", "table.tex", "table.csv", "scores.csv"}
+
+
+def test_the_version_is_the_one_that_is_cited():
+    version = re.search(r"^version: (.+)", (signals.ROOT / "CITATION.cff").read_text(), re.MULTILINE)[1]
+    assert run("--version").stdout == f"unhiss {version}\n"

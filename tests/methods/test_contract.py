@@ -18,7 +18,9 @@ needs_cuda = pytest.mark.skipif(bool(devices.gpu_problem() or training_devices.g
 
 @pytest.fixture(params=sorted({*METHODS, *bundled_headers()}))
 def clean_up(request):
-    return lambda samples, rate=16_000: unhiss.enhance_array(samples, rate, model=model_of(request.param))
+    return lambda samples, rate=16_000: unhiss.enhance_array(
+        samples, rate, model=model_of(request.param), channel_axis=1
+    )
 
 
 def test_lowers_the_noise_in_a_pause_more_than_the_speech(clean_up):

@@ -6,6 +6,7 @@ import numpy as np
 import pesq
 import pystoi
 import pytest
+import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 from mir_eval.separation import bss_eval_sources
@@ -17,7 +18,7 @@ from tests.support.signals import write
 from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.intelligibility import Intelligibility
 from unhiss.metrics.quality import raw_from_lqo
-from unhiss.metrics.report import METRICS, Scores, means
+from unhiss.metrics.report import METRICS, TOP_BAND, Scores, means
 
 QUICK = ("stoi", "sdr", "si_sdr")
 
@@ -149,3 +150,50 @@ def test_dnsmos_agrees_with_its_authors_code(make, tmp_path, monkeypatch):
 def test_an_unknown_metric_is_refused_with_the_known_ones(metrics):
     with pytest.raises(unhiss.UsageError, match="a list from pesq_raw, pesq_nb"):
         unhiss.evaluate_arrays(signals.speech(), signals.noisy(), rate=16_000, metrics=metrics)
+
+
+@pytest.mark.parametrize(
+    ("rate", "expected"), [(16_000, (4.94, 3.9765, 4.2013, 12.6684)), (8_000, (5.0, 4.2257, 4.606, 12.7915))]
+)
+def test_composite_scores_equal_those_of_pysepm(rate, expected):
+    """The values are from pysepm-evo 0.1.1, a port of Loizou's program, which does not install beside today's scipy."""
+    clean = signals.speech(rate) + signals.hiss(len(signals.speech(rate)), 0.001)
+    estimate = 0.85 * clean + 0.1 * signals.noisy(rate)
+    scores = unhiss.evaluate_arrays(clean, estimate, rate=rate, metrics=["csig", "cbak", "covl", "seg_snr"]).output
+    assert (scores.csig, scores.cbak, scores.covl, scores.seg_snr) == pytest.approx(expected, abs=0.002)
+
+
+def test_composite_scores_bear_digital_silence_on_either_side():
+    clean, gated = signals.speech(seconds=3), signals.speech(seconds=3)
+    clean[:8_000] = gated[20_000:30_000] = 0
+    assert 1 <= unhiss.evaluate_arrays(clean, gated, rate=16_000, metrics=["csig"]).output.csig < 5
+
+
+def test_the_top_band_tells_noise_that_is_left_from_speech_that_is_lost(tmp_path):
+    clean = signals.hiss(48_000, 0.05)
+
+    def scores(estimate, rate=48_000, **options):
+        files = (
+            write(tmp_path / "clean.wav", clean, 48_000, "FLOAT"),
+            write(tmp_path / "out.wav", estimate, rate, "FLOAT"),
+        )
+        found = unhiss.evaluate(*files, metrics=TOP_BAND, **options).output
+        return found.top_left_db, found.top_lost_db
+
+    assert scores(2 * clean) == pytest.approx((6.02, 0), abs=0.01)
+    assert scores(np.r_[np.zeros(480), clean / 2]) == pytest.approx((0, 6.02), abs=0.01)
+    assert scores(soxr.resample(clean, 48_000, 16_000), 16_000)[1] > 35
+    assert unhiss.evaluate_arrays(clean[:9_000], clean[:9_000], rate=48_000).output.top_left_db == 0
+    narrow = unhiss.evaluate_arrays(clean, clean, rate=16_000, metrics=TOP_BAND).output
+    assert "22050 Hz or more" in narrow.missing["top_lost_db"]
+
+
+def test_scores_whose_extra_is_missing_say_so(monkeypatch):
+    for name in ("distillmos", "jiwer"):
+        monkeypatch.setitem(sys.modules, name, None)
+    sound = signals.noisy(seconds=1)
+    scores = unhiss.evaluate_arrays(None, sound, rate=16_000, metrics=["distill_mos", "wer"], transcript="a").output
+    assert scores.missing == {
+        "distill_mos": "the distill-mos extra is not installed",
+        "wer": "the wer extra is not installed",
+    }

@@ -1,19 +1,31 @@
 from flask import Response, send_file
+from pydantic import Field
 
 from unhiss.base.errors import naming
 from unhiss.methods.catalogue import DEFAULT_MODEL, bundled_headers, bundled_path
 from unhiss.methods.model import read_header
-from unhiss.methods.table import METHODS
+from unhiss.methods.table import all_methods
+from unhiss.metrics.table import all_metrics
 from unhiss.models.file import MAX_MODEL_BYTES, SUFFIX
 from unhiss_api.endpoints import endpoint
 from unhiss_api.paging import Page, Paging, newest_first
 from unhiss_api.routes.files import Naming, recording_upload
-from unhiss_api.schemas import MethodView, ModelView
+from unhiss_api.schemas import MethodView, ModelView, Resource
 from unhiss_api.state import owner, store
 from unhiss_api.transfer import receive, send_blob
 from unhiss_store.errors import ConflictError, NotFoundError
 from unhiss_store.resources import find, remove
 from unhiss_store.tables import StoredModel, new_id
+
+
+class MetricView(Resource):
+    title: str
+    summary: str
+    unit: str
+    higher_is_better: bool
+    needs_reference: bool
+    by_default: bool = Field(description="Otherwise it must be asked for.")
+    digits: int = Field(description="The decimals that are worth showing.")
 
 
 def _stored(model: StoredModel) -> ModelView:
@@ -29,9 +41,15 @@ def list_methods() -> Page[MethodView]:
     """List the methods, each with its settings as JSON Schema."""
     views = [
         MethodView.model_validate(vars(method) | {"id": name, "settings": method.settings.model_json_schema()})
-        for name, method in METHODS.items()
+        for name, method in all_methods().items()
     ]
     return Page(items=views)
+
+
+@endpoint("GET", "/v1/metrics")
+def list_metrics() -> Page[MetricView]:
+    """List the scores, with what each means."""
+    return Page(items=[MetricView.model_validate(vars(each) | {"id": name}) for name, each in all_metrics().items()])
 
 
 @endpoint("GET", "/v1/models")

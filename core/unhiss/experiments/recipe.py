@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from unhiss.base.errors import UsageError, describe_invalid
 from unhiss.base.settings import MIN_RATE_HZ, Label, Settings
 from unhiss.methods.table import find_trainable
-from unhiss.metrics.report import Metric
+from unhiss.metrics.table import check_metrics
 from unhiss.models.header import MAX_MODEL_RATE_HZ
 from unhiss.training.plan import MAX_SEED
 
@@ -43,6 +43,7 @@ class System(Settings):
     name: Label
     method: Label | None = Field(None, description="A method to train.")
     model: Label | None = Field(None, description="A finished model to use, or with `method`, to start from.")
+    outputs: Label | None = Field(None, description="Or what another program made of the mixtures: a path, or an id.")
     settings: dict[str, Any] = Field(
         {}, description="Of the method; for a finished model, those that apply in enhancing."
     )
@@ -51,8 +52,8 @@ class System(Settings):
 
     @model_validator(mode="after")
     def _can_be_had(self) -> Self:
-        if not (self.method or self.model):
-            raise ValueError("give a method to train, or a model to use")
+        if bool(self.method or self.model) == bool(self.outputs) or (self.outputs and self.settings):
+            raise ValueError("give a method to train or a model to use, or else outputs alone")
         try:
             if self.method:
                 find_trainable(self.method).parse_settings(self.settings)
@@ -63,10 +64,11 @@ class System(Settings):
 
 class Recipe(Settings):
     seed: int = Field(0, ge=0, le=MAX_SEED)
+    repeats: int = Field(1, ge=1, le=20, description="Train each system this many times, on seeds from `seed` up.")
     sample_rate: int = Field(16_000, ge=MIN_RATE_HZ, le=MAX_MODEL_RATE_HZ)
     snrs: list[Annotated[float, Field(ge=-30, le=60)]] = Field([0, 5, 10], min_length=1, max_length=20)
     level_db: float = Field(-26, ge=-120, le=0, description="RMS of the speech in the test mixtures, in dBFS.")
-    metrics: list[Metric] = Field(["pesq_raw", "stoi", "sdr", "sir"], min_length=1)
+    metrics: list[Label] = Field(["pesq_raw", "stoi", "sdr", "sir"], min_length=1, description="See /v1/metrics.")
     baseline: Label = Field(UNPROCESSED, description="The system that the paired differences are from.")
     score_on: Literal["test", "validation"] = Field("test", description="Choose settings on validation, never on test.")
     noise_training_seconds: float | None = Field(None, gt=0, description="By default the first half of each noise.")
@@ -83,7 +85,15 @@ class Recipe(Settings):
                 raise ValueError(f"the {what} must all differ")
         if self.baseline not in names:
             raise ValueError(f"the baseline must be one of {', '.join(names)}")
+        try:
+            check_metrics(self.metrics)
+        except UsageError as error:
+            raise ValueError(str(error)) from None
         return self
+
+    def seeds(self, system: System | None) -> list[int]:
+        """The mixtures to score always follow `seed` alone."""
+        return [(self.seed + each) % (MAX_SEED + 1) for each in range(self.repeats if system and system.method else 1)]
 
 
 def read_recipe(path: Path) -> Recipe:

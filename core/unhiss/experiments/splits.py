@@ -1,6 +1,6 @@
 """Dividing speech and noise into parts that share no sample, and mixing the clips to score."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise, zip_longest
 
@@ -13,6 +13,7 @@ from unhiss.batch.sources import is_clutter
 from unhiss.experiments.recipe import Recipe, Speech
 from unhiss.training.corpus import Corpus, Recording
 from unhiss.training.mixing import at_snr, noise_excerpt
+from unhiss.training.speakers import find_speakers
 
 _QUIETEST_CLIP = 0.2  # Of its recording's level. Anything less is a pause.
 
@@ -24,21 +25,23 @@ class Parts:
     test: Corpus
 
 
-def speaker_of(name: str) -> str:
-    """Its top folder, or for a loose file the file itself."""
-    return name.partition("/")[0]
-
-
-def choose_speakers(names: Sequence[str], speech: Speech, seed: int) -> list[str]:
-    """In the order in which they are given to training, validation and test."""
-    present = sorted({speaker_of(name) for name in names if not is_clutter(name, headerless=True)})
+def choose_speakers(names: Sequence[str], speech: Speech, seed: int) -> dict[str, str]:
+    """The speaker of each file to use. They come in the order in which they go to training, validation and test."""
+    found = find_speakers(name for name in names if not is_clutter(name, headerless=True))
     if isinstance(speech.speakers, list):
-        if absent := [each for each in speech.speakers if each not in present]:
-            raise UsageError(f"the speech corpus has no folder called {absent[0]}")
-        return list(dict.fromkeys(speech.speakers))
+        chosen: dict[str, str] = {}
+        for speaker in speech.speakers:  # By name, or by its path.
+            files = [name for name in found if found[name] == speaker or f"{name}/".startswith(f"{speaker}/")]
+            if not files:
+                raise UsageError(f"the speech corpus has no folder called {speaker}")
+            chosen |= dict.fromkeys(files, speaker)
+        return chosen
+    present = sorted(set(found.values()))
     if (speech.speakers or 0) > len(present):
         raise UsageError(f"the recipe asks for {speech.speakers} speakers, and the corpus has {len(present)}")
-    return [present[index] for index in np.random.default_rng(seed).permutation(len(present))[: speech.speakers]]
+    drawn = np.random.default_rng(seed).permutation(len(present))[: speech.speakers]
+    places = {present[index]: place for place, index in enumerate(drawn)}
+    return dict(sorted((each for each in found.items() if each[1] in places), key=lambda each: places[each[1]]))
 
 
 def _cut(corpus: Corpus, first_seconds: float, second_seconds: float) -> list[list[Recording]]:
@@ -46,10 +49,10 @@ def _cut(corpus: Corpus, first_seconds: float, second_seconds: float) -> list[li
     return [corpus.between(start, end) for start, end in pairwise(edges)]
 
 
-def split_speech(corpus: Corpus, speakers: Sequence[str], speech: Speech) -> Parts:
-    by_speaker: dict[str, list[Recording]] = {speaker: [] for speaker in speakers}
+def split_speech(corpus: Corpus, speakers: Mapping[str, str], speech: Speech) -> Parts:
+    by_speaker: dict[str, list[Recording]] = {speaker: [] for speaker in speakers.values()}
     for recording in corpus.recordings:
-        by_speaker[speaker_of(recording.name)].append(recording)
+        by_speaker[speakers[recording.name]].append(recording)
     voices = [corpus.subset(recordings) for recordings in by_speaker.values() if recordings]
     if speech.split == "time":
         shares = (1 - speech.validation_share - speech.test_share, speech.validation_share)
@@ -81,14 +84,14 @@ class Clip:
     length: int
 
 
-def choose_clips(corpus: Corpus, speech: Speech) -> list[Clip]:
+def choose_clips(corpus: Corpus, speakers: Mapping[str, str], speech: Speech) -> list[Clip]:
     """Taken from the speakers in turn."""
     by_speaker: dict[str, list[Clip]] = {}
     for each in corpus.recordings:
         count = max(1, round(each.length / (speech.clip_seconds * corpus.rate)))
         length = min(each.length // count, round(speech.clip_seconds * corpus.rate))
         clips = [Clip(f"{each.name}#{number + 1}", each, number * length, length) for number in range(count)]
-        by_speaker.setdefault(speaker_of(each.name), []).extend(clips if length >= corpus.rate else [])
+        by_speaker.setdefault(speakers[each.name], []).extend(clips if length >= corpus.rate else [])
     in_turn = (clip for turn in zip_longest(*by_speaker.values()) for clip in turn if clip)
     spoken = (clip for clip in in_turn if rms(corpus.read(clip.recording, clip.start, clip.length)) > _QUIETEST_CLIP)
     if len(chosen := list(islice(spoken, speech.clips))) < 2:

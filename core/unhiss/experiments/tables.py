@@ -1,24 +1,22 @@
 """Means, and paired differences from the baseline with their confidence intervals."""
 
-import csv
-import re
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
+from typing import TypeVar
 
 from pydantic import BaseModel, Field
-from scipy.special import stdtrit
 
-from unhiss.base.atomic import atomic_path
-from unhiss.base.spreadsheet import as_text
 from unhiss.experiments.recipe import UNPROCESSED, Recipe
+from unhiss.metrics.markup import as_csv, as_latex, as_markdown, write_texts
+from unhiss.metrics.statistics import mean_and_margin
+from unhiss.metrics.table import all_metrics
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class Row:
     snr_db: float
     clip: str
     scores: dict[str, float]
+    seed: int = 0
 
 
 class Cell(BaseModel):
@@ -41,7 +40,7 @@ class Cell(BaseModel):
     margin: float | None = Field(description="Half of the difference's 95% confidence interval (Student's t).")
 
     def __str__(self) -> str:
-        digits = 3 if "stoi" in self.metric else 2
+        digits = all_metrics()[self.metric].digits
         text = "-" if self.mean is None else f"{self.mean:.{digits}f}"
         if self.difference is not None and self.margin is not None:
             text += f" ({self.difference:+.{digits}f} ± {self.margin:.{digits}f})"
@@ -51,6 +50,7 @@ class Cell(BaseModel):
 class Results(BaseModel):
     baseline: str
     clips: int
+    repeats: int = 1
     cells: list[Cell]
 
     def table(self, metric: str) -> list[list[str]]:
@@ -66,24 +66,38 @@ class Results(BaseModel):
 
     @property
     def caption(self) -> str:
-        return f"Means of {self.clips} clips. In brackets: paired difference from {self.baseline}, with 95% interval."
+        seeds = f", and of {self.repeats} seeds where a system is trained" * (self.repeats > 1)
+        paired = f"In brackets: paired difference from {self.baseline}, with 95% interval."
+        return f"Means of {self.clips} clips{seeds}. {paired}"
 
     def markdown(self) -> str:
-        def line(cells: Sequence[str]) -> str:
-            return "| " + " | ".join(re.sub(r"[\\|*<>`\[&]|\b_|_\b", r"\\\g<0>", cell) for cell in cells) + " |\n"
-
-        tables = ([head, ["---"] * len(head), *body] for head, *body in map(self.table, self.metrics))
-        return "\n".join([f"{self.caption}\n", *("".join(map(line, table)) for table in tables)])
+        return as_markdown(self.caption, map(self.table, self.metrics))
 
     def latex(self) -> str:
-        def line(cells: Sequence[str]) -> str:
-            return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + " \\\\\n"
+        return as_latex(self.caption, map(self.table, self.metrics))
 
-        parts = [f"% {self.caption}\n"]
-        for head, *body in map(self.table, self.metrics):
-            rows = "\\hline\n".join(["", line(head), "".join(map(line, body)), ""])
-            parts.append(f"\\begin{{tabular}}{{l{'r' * (len(head) - 1)}}}\n{rows}\\end{{tabular}}\n")
-        return "\n".join(parts)
+
+def _grouped(rows: Sequence[Row], metric: str, key: Callable[[Row], Key]) -> dict[Key, float]:
+    groups = defaultdict(list)
+    for row in rows:
+        if metric in row.scores:
+            groups[key(row)].append(row.scores[metric])
+    return {name: fmean(values) for name, values in groups.items()}
+
+
+def paired_difference(metric: str, own: Sequence[Row], others: Sequence[Row]) -> tuple[float | None, float | None]:
+    """The mean, and a margin for the choice of clips and for the seeds of both systems."""
+    mine, theirs = (_grouped(rows, metric, lambda row: (row.clip, row.noise, row.snr_db)) for rows in (own, others))
+    # A clip's conditions are not independent of each other, so each clip counts once.
+    by_clip = defaultdict(list)
+    for key in mine:
+        if key in theirs:
+            by_clip[key[0]].append(mine[key] - theirs[key])
+    difference, margin = mean_and_margin(list(map(fmean, by_clip.values())))
+    by_seed = (list(_grouped(rows, metric, lambda row: row.seed).values()) for rows in (own, others))
+    return difference, None if margin is None else math.hypot(
+        margin, *(mean_and_margin(each)[1] or 0 for each in by_seed)
+    )
 
 
 def summarise(recipe: Recipe, rows: Sequence[Row]) -> Results:
@@ -95,13 +109,7 @@ def summarise(recipe: Recipe, rows: Sequence[Row]) -> Results:
     def cell(metric: str, system: str, among: list[tuple[str, float]], noise: str | None, snr_db: float | None) -> Cell:
         own, others = ([row for each in among for row in by_cell[name, *each]] for name in (system, recipe.baseline))
         values = [row.scores[metric] for row in own if metric in row.scores]
-        # A clip's conditions are not independent of each other, so each clip counts once.
-        by_clip = defaultdict(list)
-        for row, other in zip(own, others, strict=True):
-            if system != recipe.baseline and metric in row.scores and metric in other.scores:
-                by_clip[row.clip].append(row.scores[metric] - other.scores[metric])
-        differences = list(map(fmean, by_clip.values()))
-        count = len(differences)
+        difference, margin = paired_difference(metric, own, others if system != recipe.baseline else [])
         return Cell(
             metric=metric,
             system=system,
@@ -109,27 +117,21 @@ def summarise(recipe: Recipe, rows: Sequence[Row]) -> Results:
             snr_db=snr_db,
             mean=fmean(values) if values else None,
             missing=len(own) - len(values),
-            difference=fmean(differences) if count else None,
-            margin=stdtrit(count - 1, 0.975) * stdev(differences) / count**0.5 if count > 1 else None,
+            difference=difference,
+            margin=margin,
         )
 
     cells = []
     for metric, system in product(recipe.metrics, [UNPROCESSED, *(each.name for each in recipe.systems)]):
         cells += [cell(metric, system, [each], *each) for each in conditions]
         cells.append(cell(metric, system, conditions, None, None))
-    return Results(baseline=recipe.baseline, clips=len(by_cell[UNPROCESSED, *conditions[0]]), cells=cells)
+    clips = len(by_cell[UNPROCESSED, *conditions[0]])
+    return Results(baseline=recipe.baseline, clips=clips, repeats=recipe.repeats, cells=cells)
 
 
 def write_all(folder: Path, results: Results, rows: Sequence[Row]) -> None:
-    for name, text in {"table.md": results.markdown(), "table.tex": results.latex()}.items():
-        with atomic_path(folder / name) as scratch:
-            scratch.write_text(text, "utf-8")
-    with (
-        atomic_path(folder / "scores.csv") as scratch,
-        scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(["system", "noise", "snr_db", "clip", *results.metrics])
-        for row in rows:
-            labels = [as_text(row.system), as_text(row.noise), row.snr_db, as_text(row.clip)]
-            writer.writerow([*labels, *map(row.scores.get, results.metrics)])
+    head = ["system", "noise", "snr_db", "clip", *results.metrics, "seed"]
+    body = ([r.system, r.noise, r.snr_db, r.clip, *map(r.scores.get, results.metrics), r.seed] for r in rows)
+    write_texts(
+        folder, {"table.md": results.markdown(), "table.tex": results.latex(), "scores.csv": as_csv([head, *body])}
+    )

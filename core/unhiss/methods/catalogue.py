@@ -6,12 +6,17 @@ from pathlib import Path
 
 from unhiss.base.errors import UsageError, naming
 from unhiss.methods.model import Model, read_header, read_model
-from unhiss.methods.table import METHODS
+from unhiss.methods.table import all_methods, find_method
 from unhiss.models.file import BUNDLED, SUFFIX
 from unhiss.models.header import ModelHeader
 
 DEFAULT_MODEL = "general"
 SPEECH_DICTIONARY = "general-nmf"
+_SUMMARIES = {
+    DEFAULT_MODEL: "The best for most recordings",
+    "fast": "For large batches",
+    SPEECH_DICTIONARY: "The speech dictionary that a few seconds of noise are paired with",
+}
 
 ModelLike = Model | str | PathLike[str] | None
 
@@ -22,14 +27,19 @@ def bundled_headers() -> dict[str, ModelHeader]:
     shipped = {path.stem: read_header(path) for path in sorted(BUNDLED.glob(f"*{SUFFIX}"), key=lambda path: path.stem)}
     untrained = {
         name: ModelHeader(method=name, settings=method.settings().model_dump(mode="json"))
-        for name, method in METHODS.items()
+        for name, method in all_methods().items()
         if not method.trainable
     }
     return shipped | untrained
 
 
+def summary_of(name: str, header: ModelHeader) -> str:
+    verdict = header.validation and header.validation.verdict
+    return _SUMMARIES.get(name) or verdict or find_method(header.method).summary
+
+
 def bundled_path(name: str) -> Path | None:
-    return BUNDLED / f"{name}{SUFFIX}" if name in bundled_headers() and name not in METHODS else None
+    return BUNDLED / f"{name}{SUFFIX}" if name in bundled_headers() and name not in all_methods() else None
 
 
 @cache
@@ -40,7 +50,7 @@ def _load_bundled(name: str) -> Model:
 
 def check_model_name(model: str | PathLike[str]) -> None:
     if model not in bundled_headers() and not Path(model).is_file():
-        hint = "train it first" if model in METHODS else f"the bundled ones are {', '.join(bundled_headers())}"
+        hint = "train it first" if model in all_methods() else f"the bundled ones are {', '.join(bundled_headers())}"
         raise UsageError(f"no model is called {str(model)!r}, and there is no such file; {hint}")
 
 

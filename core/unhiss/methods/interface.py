@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from unhiss.models.header import ModelHeader
 
 Shapes = dict[str, tuple[int, ...]]
+TOP_BAND = (0.6, 0.9)
+"""The share of a model's band that the band above it follows."""
 
 
 def _mark_other_defaults(schema: dict[str, Any], settings: Any) -> None:

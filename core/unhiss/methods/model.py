@@ -29,6 +29,11 @@ class Model:
     def frame_seconds(self) -> float:
         return self.header.frame_seconds or self.settings.frame_ms / 1000
 
+    def shown_bins(self, size: int) -> int:
+        """How many bins of frames of this size the method is given."""
+        shown = round(self.header.band_hz * self.frame_seconds) + 1 if self.header.band_hz else size
+        return min(size // 2 + 1, self.header.bins or size, shown)
+
     def with_settings(self, **changes: object) -> Self:
         """The same weights under other settings, for those that matter only when enhancing."""
         settings = find_method(self.header.method).parse_settings(self.header.settings | changes)

@@ -67,7 +67,13 @@ def _floats(name: str, shape: Sequence[int | str] = ()) -> bytes:
 
 
 def onnx_file(
-    steps: Sequence[Step], constants: Tensors, inputs: Mapping[str, Sequence[int | str]], outputs: Sequence[str]
+    steps: Sequence[Step],
+    constants: Tensors,
+    inputs: Mapping[str, Sequence[int | str]],
+    outputs: Sequence[str],
+    *,
+    output_shape: Sequence[int | str] = (),
+    about: Mapping[str, str] | None = None,
 ) -> bytes:
     """Each input has a shape, in which a name stands for a size that is free. Unused constants are left out."""
     used = {name for step in steps for name in step.inputs}
@@ -76,6 +82,7 @@ def onnx_file(
         (2, "unhiss"),
         *_repeated(5, (_tensor(name, array) for name, array in constants.items() if name in used)),
         *_repeated(11, (_floats(*each) for each in inputs.items())),
-        *_repeated(12, map(_floats, outputs)),
+        *_repeated(12, (_floats(name, output_shape) for name in outputs)),
     )
-    return _message((1, _IR_VERSION), (7, graph), (8, _message((2, _OPSET))))
+    metadata = _repeated(14, (_message((1, key), (2, value)) for key, value in (about or {}).items()))
+    return _message((1, _IR_VERSION), (7, graph), (8, _message((2, _OPSET))), *metadata)

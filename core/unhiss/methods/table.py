@@ -1,15 +1,19 @@
 """Every method by name. The maths is named, not imported, so that reading this table loads none of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import cast
 
 from unhiss.base.errors import UsageError, as_usage_error
+from unhiss.base.plugins import load_plugins
 from unhiss.methods.interface import Maths, MethodSettings
 from unhiss.methods.neural.settings import DnnSettings, MasknetSettings, NmfDnnSettings, PlDnnSettings, PlNmfDnnSettings
 from unhiss.methods.nmf.settings import GainGmmNmfSettings, GmmNmfSettings, NmfSettings
 from unhiss.methods.wiener_settings import WienerSettings
+from unhiss.models.file import BUNDLED
 
 
 @dataclass(frozen=True)
@@ -17,41 +21,52 @@ class Method:
     name: str
     settings: type[MethodSettings]
     module: str
+    """The full name of the module that has its `Maths`."""
     summary: str
     trainable: bool = True
     neural: bool = False
 
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,63}", self.name):  # It is also an id in the service.
+            raise ValueError(f"a method's name must be a word in lower case, not {self.name!r}")
+
     @property
     def maths(self) -> Maths:
-        return cast(Maths, import_module(f"unhiss.methods.{self.module}"))
+        return cast(Maths, import_module(self.module))
 
     def parse_settings(self, values: Mapping[str, object]) -> MethodSettings:
         with as_usage_error():
             return self.settings.model_validate(values)
 
 
+_WIENER, _NMF = "unhiss.methods.wiener", "unhiss.methods.nmf.method"
+_DENSE, _MASKNET = "unhiss.methods.neural.progressive", "unhiss.methods.neural.masknet"
 METHODS = {
     method.name: method
     for method in (
-        Method("wiener", WienerSettings, "wiener", "Wiener filter that tracks steady noise", trainable=False),
-        Method("nmf", NmfSettings, "nmf.method", "Dictionaries of speech and noise spectra"),
-        Method("gain-gmm-nmf", GainGmmNmfSettings, "nmf.method", "NMF with Gaussian-mixture priors on activations"),
-        Method("gmm-nmf", GmmNmfSettings, "nmf.method", "NMF with Gaussian-mixture priors on spectra"),
-        Method("dnn", DnnSettings, "neural.progressive", "Fully connected network", neural=True),
-        Method("pl-dnn", PlDnnSettings, "neural.progressive", "Network in stages of rising SNR", neural=True),
-        Method("nmf-dnn", NmfDnnSettings, "neural.progressive", "Network that activates NMF bases", neural=True),
-        Method("pl-nmf-dnn", PlNmfDnnSettings, "neural.progressive", "Stages that activate NMF bases", neural=True),
-        Method(
-            "masknet", MasknetSettings, "neural.masknet", "Convolutional network; the best for most uses", neural=True
-        ),
+        Method("wiener", WienerSettings, _WIENER, "Wiener filter that tracks steady noise", trainable=False),
+        Method("nmf", NmfSettings, _NMF, "Dictionaries of speech and noise spectra"),
+        Method("gain-gmm-nmf", GainGmmNmfSettings, _NMF, "NMF with Gaussian-mixture priors on activations"),
+        Method("gmm-nmf", GmmNmfSettings, _NMF, "NMF with Gaussian-mixture priors on spectra"),
+        Method("dnn", DnnSettings, _DENSE, "Fully connected network", neural=True),
+        Method("pl-dnn", PlDnnSettings, _DENSE, "Network in stages of rising SNR", neural=True),
+        Method("nmf-dnn", NmfDnnSettings, _DENSE, "Network that activates NMF bases", neural=True),
+        Method("pl-nmf-dnn", PlNmfDnnSettings, _DENSE, "Stages that activate NMF bases", neural=True),
+        Method("masknet", MasknetSettings, _MASKNET, "Convolutional network; the best for most uses", neural=True),
     )
 }
 
 
+@cache
+def all_methods() -> dict[str, Method]:
+    """With those that plug-ins add."""
+    return METHODS | load_plugins("unhiss.methods", Method, {*METHODS, *(path.stem for path in BUNDLED.iterdir())})
+
+
 def find_method(name: str) -> Method:
-    if name not in METHODS:
-        raise UsageError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
-    return METHODS[name]
+    if not (method := METHODS.get(name) or all_methods().get(name)):
+        raise UsageError(f"unknown method {name!r}; choose from {', '.join(all_methods())}, or install its plug-in")
+    return method
 
 
 def find_trainable(name: str) -> Method:

@@ -1,29 +1,39 @@
 """Scoring a recording of any length against its clean reference."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from unhiss.audio.blocks import resampled, sliced
+from unhiss.audio.blocks import resampled, sliced, with_context
 from unhiss.audio.formats import RawFormat
-from unhiss.audio.reader import AudioReader, check_values, open_audio
+from unhiss.audio.held import Held
+from unhiss.audio.reader import check_shape, check_values, open_audio
 from unhiss.base.arrays import Floats, Samples
-from unhiss.base.errors import InputError, UsageError, naming
+from unhiss.base.errors import InputError, naming
 from unhiss.base.progress import Progress, ignore
 from unhiss.base.settings import DEFAULT_LIMITS, Limits
+from unhiss.metrics import ratings, top_band
 from unhiss.metrics.alignment import find_lag
 from unhiss.metrics.bss_eval import TAPS, Projector
-from unhiss.metrics.report import METRICS, Evaluation
-from unhiss.metrics.tally import BSS_METRICS, Tally
+from unhiss.metrics.distill_mos import distill_mos
+from unhiss.metrics.dnsmos import dnsmos
+from unhiss.metrics.report import DNSMOS, METRICS, TOP_BAND, Evaluation, Scores, UnscorableError
+from unhiss.metrics.table import Metric, added_metrics, all_metrics, check_metrics
+from unhiss.metrics.tally import BSS_METRICS, Tally, measured
+from unhiss.metrics.words import Recogniser
 from unhiss.pipeline.noise_floor import NoiseFloor
 
 # The pesq package goes wrong from about 50 utterances on, so nothing longer is scored in one piece.
 WHOLE_SECONDS = 36
 SEGMENT_SECONDS = 15
+DEFAULT_RECOGNISER = Recogniser()
+_ROLES = ("reference", "output", "input")
 
 
 class _Track:
@@ -55,82 +65,215 @@ class _Track:
         return len(self._held) + sum(map(len, self._blocks))
 
 
-def _scoring_rate(*rates: int) -> int:
-    return 8_000 if min(rates) < 16_000 else 16_000
+@dataclass
+class _Sound:
+    """A file or an array, which can be gone through more than once."""
+
+    role: str
+    rate: int
+    channels: int
+    seconds: float
+    read: Callable[[], Iterable[Samples]]
+    notes: list[str] = field(default_factory=list)
+    lag_seconds: float = 0
+
+    def blocks(self, rate: int) -> Iterator[Samples]:
+        return resampled(self.read(), self.rate, rate)
+
+    def track(self, rate: int) -> _Track:
+        track = _Track(self.role, self.blocks(rate), self.channels)
+        if self.lag_seconds:
+            track.advance(round(self.lag_seconds * rate))
+        return track
+
+
+def _file(role: str, path: Path, name: object, raw: RawFormat | None, limits: Limits) -> _Sound:
+    def read() -> Iterator[Samples]:
+        with naming(name), open_audio(path, raw=raw, limits=limits) as reader:
+            yield from reader.blocks()
+            sound.notes = reader.notes
+
+    with naming(name), open_audio(path, raw=raw, limits=limits) as opened:
+        info = opened.info
+    sound = _Sound(role, info.rate, info.channels, (info.length or info.estimated_length or 0) / info.rate, read)
+    return sound
+
+
+def _array(role: str, samples: Any, rate: int, channel_axis: int | None) -> _Sound:
+    with naming(f"the {role}"):
+        block = Held.of(samples, channel_axis).block
+        check_shape(rate, block.shape[1])
+        check_values(block, rate)
+    return _Sound(role, rate, block.shape[1], len(block) / rate, lambda: [block])
 
 
 def evaluate(
-    clean: str | PathLike[str],
+    clean: str | PathLike[str] | None,
     enhanced: str | PathLike[str],
     noisy: str | PathLike[str] | None = None,
     *,
-    metrics: Collection[str] = METRICS,
+    metrics: Collection[str] | None = None,
+    also: Collection[str] = (),
+    transcript: str | None = None,
+    recogniser: Recogniser = DEFAULT_RECOGNISER,
+    score_input: bool = True,
     raw: RawFormat | None = None,
     limits: Limits = DEFAULT_LIMITS,
     progress: Progress = ignore,
     names: tuple[str, str, str] | None = None,
 ) -> Evaluation:
-    """Score `enhanced` against `clean`. With `noisy`, score that too, and add SIR and SAR.
+    """Score `enhanced` against `clean`, if there is one. With `noisy`, score that too, and add SIR and SAR.
 
+    `metrics` take the place of the usual scores, and `also` adds to them.
     `raw` is the format of those files that have no header. `names` stand for the three paths in errors.
     """
-
-    def named_blocks(name: object, reader: AudioReader) -> Iterator[Samples]:
-        with naming(name):
-            yield from resampled(reader.blocks(), reader.info.rate, rate)
-
-    paths = [Path(path) for path in (clean, enhanced, noisy) if path]
-    with ExitStack() as stack:
-        readers = {}
-        for name, path, role in zip(names or paths, paths, ("reference", "output", "input"), strict=False):
-            with naming(name):
-                readers[role] = name, stack.enter_context(open_audio(path, raw=raw, limits=limits))
-        infos = [reader.info for _, reader in readers.values()]
-        rate = _scoring_rate(*(info.rate for info in infos))
-        tracks = [_Track(role, named_blocks(*named), named[1].info.channels) for role, named in readers.items()]
-        expected = (infos[0].length or infos[0].estimated_length or 0) * rate / infos[0].rate
-        evaluation = _score(tracks, rate, metrics, lambda done: progress(done / max(done, expected)))
-    evaluation.notes += [f"{role}: {note}" for role, (_, reader) in readers.items() for note in reader.notes]
-    if infos[0].rate != infos[1].rate:
-        evaluation.notes.append(f"the reference has {infos[0].rate} Hz and the output {infos[1].rate} Hz")
+    paths = (clean, enhanced, noisy)
+    sounds = {
+        role: _file(role, Path(path), name, raw, limits)
+        for role, path, name in zip(_ROLES, paths, names or paths, strict=True)
+        if path
+    }
+    evaluation = _evaluate(sounds, metrics, also, _Words(recogniser, transcript), progress, score_input)
+    evaluation.notes += [f"{sound.role}: {note}" for sound in sounds.values() for note in sound.notes]
+    if clean and sounds["reference"].rate != sounds["output"].rate:
+        rates = sounds["reference"].rate, sounds["output"].rate
+        evaluation.notes.append(f"the reference has {rates[0]} Hz and the output {rates[1]} Hz")
     return evaluation
 
 
 def evaluate_arrays(
-    clean: Samples,
-    enhanced: Samples,
-    noisy: Samples | None = None,
+    clean: Any,
+    enhanced: Any,
+    noisy: Any = None,
     *,
     rate: int,
-    metrics: Collection[str] = METRICS,
+    metrics: Collection[str] | None = None,
+    also: Collection[str] = (),
+    transcript: str | None = None,
+    recogniser: Recogniser = DEFAULT_RECOGNISER,
     score_input: bool = True,
+    channel_axis: int | None = None,
 ) -> Evaluation:
-    """`evaluate` for arrays at one rate, shaped (samples,) or (samples, channels)."""
-    arrays = zip(("reference", "output", "input"), (clean, enhanced, noisy), strict=True)
-    blocks = {role: array.reshape(len(array), -1) for role, array in arrays if array is not None}
-    for role, block in blocks.items():
-        with naming(f"the {role}"):
-            check_values(block, rate)
-    tracks = [
-        _Track(role, resampled([each], rate, _scoring_rate(rate)), each.shape[1]) for role, each in blocks.items()
-    ]
-    return _score(tracks, _scoring_rate(rate), metrics, ignore, score_input=score_input)
+    """`evaluate` for samples at one rate, in any form that `enhance_array` takes."""
+    arrays = zip(_ROLES, (clean, enhanced, noisy), strict=True)
+    sounds = {role: _array(role, each, rate, channel_axis) for role, each in arrays if each is not None}
+    return _evaluate(sounds, metrics, also, _Words(recogniser, transcript), ignore, score_input)
+
+
+@dataclass(frozen=True)
+class _Words:
+    recogniser: Recogniser
+    transcript: str | None
+
+
+def _usual_metrics(reference: _Sound | None) -> list[str]:
+    top = TOP_BAND if reference and reference.rate >= top_band.LOWEST_REFERENCE_HZ else ()
+    return [*METRICS, *top, *(name for name, each in added_metrics().items() if each.by_default)]
+
+
+def _evaluate(
+    sounds: dict[str, _Sound],
+    metrics: Collection[str] | None,
+    also: Collection[str],
+    words: _Words,
+    progress: Progress,
+    score_input: bool,
+) -> Evaluation:
+    reference, scored = sounds.get("reference"), [sounds[role] for role in _ROLES[1:] if role in sounds]
+    for names in (metrics or (), also):
+        check_metrics(names)
+    wanted = {
+        name: all_metrics()[name] for name in (*(_usual_metrics(reference) if metrics is None else metrics), *also)
+    }
+    rate = 8_000 if min(each.rate for each in sounds.values()) < 16_000 else 16_000
+    if reference:
+        in_segments = [name for name, each in wanted.items() if each.needs_reference and name not in TOP_BAND]
+        evaluation = _score(reference, scored, rate, in_segments, progress, score_input)
+    else:
+        reasons = {name: "there is no clean reference" for name, each in wanted.items() if each.needs_reference}
+        rows = [Scores(noise_db=_noise_db(each), missing=reasons) for each in scored[: 1 + score_input]]
+        evaluation = Evaluation(output=rows[0], input=rows[1] if len(rows) > 1 else None)
+
+    @cache
+    def said() -> str:
+        if words.transcript is not None:
+            return words.transcript
+        if not reference:
+            raise UnscorableError("there is neither a transcript nor a clean reference")
+        return words.recogniser.transcribe(reference.blocks(ratings.RATE))
+
+    for sound, scores in zip(scored, filter(None, (evaluation.output, evaluation.input)), strict=False):
+        heard = partial(sound.blocks, ratings.RATE)
+        measures: dict[tuple[str, ...], Callable[[], list[float]]] = {
+            DNSMOS: partial(dnsmos, heard(), lambda: progress(1)),
+            ("distill_mos",): partial(distill_mos, heard()),
+        }
+        measures |= {TOP_BAND: partial(_top_band, reference, sound)} if reference else {}
+        for name, each in wanted.items():
+            measures |= (
+                {(name,): partial(_alone, each, sound, rate)} if each.measure and not each.needs_reference else {}
+            )
+        for names, measure in measures.items():
+            if not wanted.keys().isdisjoint(names):
+                scores.add(names, measure)
+        if "wer" in wanted:
+            scores.add(["wer"], partial(_word_errors, scores, words.recogniser, said, heard()))
+    return evaluation
+
+
+def _noise_db(sound: _Sound) -> float | None:
+    floor = NoiseFloor(sound.rate)
+    for block in sound.read():
+        floor.add(block)
+    return floor.level_db()
+
+
+def _word_errors(
+    scores: Scores, recogniser: Recogniser, said: Callable[[], str], blocks: Iterable[Samples]
+) -> list[float]:
+    errors, scores.words = recogniser.errors(said(), recogniser.transcribe(blocks))
+    return [100 * errors / scores.words]
+
+
+def _alone(metric: Metric, sound: _Sound, rate: int) -> list[float]:
+    segments = with_context(sound.blocks(rate), SEGMENT_SECONDS * rate, SEGMENT_SECONDS * rate // 3)
+    found = [(measured(metric, None, each, rate), len(each)) for chunk, keep in segments for each in chunk[keep].T]
+    values, lengths = zip(*found, strict=True)
+    return [float(np.average(values, weights=lengths))]
+
+
+def _top_band(reference: _Sound, sound: _Sound) -> list[float]:
+    if reference.rate < top_band.LOWEST_REFERENCE_HZ:
+        raise UnscorableError(f"the band above 8 kHz needs a reference of {top_band.LOWEST_REFERENCE_HZ} Hz or more")
+    tally, tracks = top_band.TopBand(reference.rate), [each.track(top_band.RATE) for each in (reference, sound)]
+    while length := min(len(track.peek(WHOLE_SECONDS * top_band.RATE)) for track in tracks):
+        clean, estimate = (track.take(length) for track in tracks)
+        for channel in range(sound.channels):
+            tally.add(clean[:, channel % reference.channels], estimate[:, channel])
+    if not (values := tally.values()):
+        raise UnscorableError("the reference is silent, or shorter than 20 ms")
+    return values
 
 
 def _score(
-    tracks: list[_Track], rate: int, metrics: Collection[str], samples_done: Progress, *, score_input: bool = True
+    clean_sound: _Sound,
+    sounds: list[_Sound],
+    rate: int,
+    metrics: Collection[str],
+    progress: Progress,
+    score_input: bool,
 ) -> Evaluation:
-    if unknown := [metrics] if isinstance(metrics, str) else sorted(set(metrics) - set(METRICS)):
-        raise UsageError(f"metrics takes a list from {', '.join(METRICS)}, not {', '.join(map(repr, unknown))}")
+    tracks = [each.track(rate) for each in (clean_sound, *sounds)]
     reference, *scored = tracks
     notes, whole = [], WHOLE_SECONDS * rate
-    for track in scored:
-        channels, expected = track.peek(0).shape[1], reference.peek(0).shape[1]
-        if expected not in (1, channels):
-            raise InputError(f"the reference has {expected} channels and the {track.role} has {channels}")
+    for sound, track in zip(sounds, scored, strict=True):
+        if clean_sound.channels not in (1, sound.channels):
+            raise InputError(
+                f"the reference has {clean_sound.channels} channels and the {track.role} has {sound.channels}"
+            )
         if lag := find_lag(reference.peek(whole), track.peek(whole), rate):
             track.advance(lag)
-            side = "later" if lag > 0 else "earlier"
+            sound.lag_seconds, side = lag / rate, "later" if lag > 0 else "earlier"
             notes.append(
                 f"the {track.role} is {1000 * abs(lag) / rate:.1f} ms {side} than the reference; aligned first"
             )
@@ -151,7 +294,7 @@ def _score(
             projector = _projector(speech, mono[1] - speech if len(mono) > 1 else None, metrics)
             for tally, estimate in zip(tallies, mono, strict=False):
                 tally.add(speech, estimate, projector)
-        samples_done(floors[0].length)
+        progress(floors[0].length / max(floors[0].length, clean_sound.seconds * rate))
 
     rest = [track.remaining() for track in tracks]
     for track, extra in zip(scored, rest[1:], strict=True):

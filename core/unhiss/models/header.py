@@ -27,6 +27,7 @@ class Validation(BaseModel):
     input: dict[str, float]
     output: dict[str, float]
     baseline: dict[str, float] | None = Field(None, description="Of the model that training started from.")
+    better: bool | None = Field(None, description="Than that model or, with none, than the input.")
     verdict: str | None = None
 
 

@@ -25,14 +25,26 @@ def noise_excerpt(noise: Corpus, length: int, rng: np.random.Generator, recordin
     return np.resize(np.roll(excerpt, rng.integers(len(excerpt))), length) if len(excerpt) < length else excerpt
 
 
+def paired_excerpt(material: Material, number: int, length: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The same stretch of a pair's speech and of its noise, at the levels that they have to each other."""
+    speech, noise = material.speech.recordings[number], material.noise.recordings[number]
+    start = int(rng.integers(max(1, speech.length - length + 1)))
+    level = np.float32(noise.rms / speech.rms)
+    return material.speech.read(speech, start, length), material.noise.read(noise, start, length) * level
+
+
 def fixed_mixtures(
-    material: Material, count: int, seconds: float, snrs_db: Sequence[float] = (0, 5, 10)
+    material: Material, count: int, seconds: float, snrs_db: Sequence[float]
 ) -> Iterator[tuple[Floats, Floats]]:
     """(clean, noisy) pairs that are the same on every call, and spread over all the noises."""
     rng, speech = np.random.default_rng(0), material.speech
-    noises = material.noise.recordings
-    spread = noises if len(noises) <= count else [noises[number * len(noises) // count] for number in range(count)]
-    for snr_db, recording in islice(zip(cycle(snrs_db), cycle(spread)), count):
-        clean = speech.excerpt(speech.pick(rng), round(seconds * speech.rate), rng)
+    noises, length = material.noise.recordings, round(seconds * speech.rate)
+    spread = range(len(noises)) if len(noises) <= count else [each * len(noises) // count for each in range(count)]
+    for snr_db, number in islice(zip(cycle(snrs_db), cycle(spread)), count):
+        if material.paired:
+            clean, noise = paired_excerpt(material, number, length, rng)
+        else:
+            clean = speech.excerpt(speech.pick(rng), length, rng)
+            noise = at_snr(noise_excerpt(material.noise, len(clean), rng, noises[number]), clean, snr_db)
         if clean.any():
-            yield clean, clean + at_snr(noise_excerpt(material.noise, len(clean), rng, recording), clean, snr_db)
+            yield clean, clean + noise

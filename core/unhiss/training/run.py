@@ -1,6 +1,6 @@
 """What a method is given to train with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,8 @@ class TrainingProgress:
     validation_loss: float | None = None
     checkpointed: bool = False
     """The checkpoint file has just been written."""
+    warnings: Sequence[str] = ()
+    """About the corpora, as soon as they are known. The model's notes repeat them."""
 
 
 Report = Callable[[TrainingProgress], None]
@@ -30,9 +32,20 @@ class Material:
     noise: Corpus
     rooms: Corpus | None = None
     """Measured impulse responses."""
+    paired: bool = False
+    """Each noise was heard with the speech that has its place in the list, sample for sample."""
+    rehearsal: "Rehearsal | None" = None
 
     def __bool__(self) -> bool:
         return bool(self.speech.recordings and self.noise.recordings)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """What must not be forgotten: how a model treats other voices and other noises."""
+
+    model: Model
+    material: Material
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,8 @@ class TrainingRun:
     checkpoint: Path | None
     device: Device
     report: Report
+    renew: Callable[[Model, int], Material] | None = None
+    """Gives the material of each later round, from the model so far and the number of the round."""
 
     @property
     def rate(self) -> int:

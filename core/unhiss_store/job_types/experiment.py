@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from sqlalchemy.orm import Session
 
 from unhiss.experiments.recipe import Recipe
@@ -17,6 +17,7 @@ class ExperimentRequest(Recipe, JobRequest):
     IS_LONG: ClassVar[bool] = True
 
     type: Literal["experiment"]
+    mixtures: bool | None = Field(None, description="Only write the clips to score, for another program to clean.")
 
     @model_validator(mode="after")
     def _speech_is_no_noise(self) -> Self:
@@ -25,14 +26,15 @@ class ExperimentRequest(Recipe, JobRequest):
         return self
 
     def corpora(self) -> dict[str, tuple[str, ...]]:
-        return {self.speech.corpus: ("speech",)} | dict.fromkeys(self.noises.values(), ("noise",))
+        outputs: dict[str, tuple[str, ...]] = {each.outputs: ("recordings",) for each in self.systems if each.outputs}
+        return outputs | {self.speech.corpus: ("speech",)} | dict.fromkeys(self.noises.values(), ("noise",))
 
     def models(self) -> list[str]:
         return [system.model for system in self.systems if system.model]
 
     def trains_network(self) -> bool:
         methods = [find_method(system.method) for system in self.systems if system.method]
-        return any(method.neural for method in methods)
+        return not self.mixtures and any(method.neural for method in methods)
 
     @classmethod
     def title(cls, session: Session, job: Job) -> str:

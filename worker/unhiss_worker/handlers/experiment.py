@@ -1,5 +1,6 @@
 """Running a recipe on an owner's corpora and models."""
 
+import shutil
 import tarfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -31,7 +32,7 @@ class _StoredData:
 
 
 def run_experiment(context: Context, item: Item, request: ExperimentRequest) -> Outcome:
-    from unhiss.experiments.runner import STATE_FOLDER, run_recipe  # matplotlib is slow to load.
+    from unhiss.experiments.runner import STATE_FOLDER, run_recipe, write_mixtures  # matplotlib is slow to load.
 
     output, checkpoint = context.scratch / "experiment", restore_checkpoint(context)
     if checkpoint.exists():
@@ -45,13 +46,18 @@ def run_experiment(context: Context, item: Item, request: ExperimentRequest) -> 
             store_checkpoint(context, checkpoint)
         context.progress(progress.fraction, {"stage": progress.stage})
 
-    limits = context.store.settings
-    results = run_recipe(request, _StoredData(context), output, device=context.device, report=report, limits=limits)
+    limits, data = context.store.settings, _StoredData(context)
+    if request.mixtures:
+        folder = write_mixtures(request, data, output, report=report, limits=limits)
+        shutil.make_archive(str(folder), "zip", folder)
+        result: dict[str, object] = {"caption": "The mixtures to score, and their speech.", "tables": {}}
+    else:
+        results = run_recipe(request, data, output, device=context.device, report=report, limits=limits)
+        result = {"caption": results.caption, "tables": {metric: results.table(metric) for metric in results.metrics}}
     files = [context.keep(path, path.name) for path in sorted(output.iterdir()) if path.is_file()]
 
     def record(_: Session, job: Job) -> None:
-        tables = {metric: results.table(metric) for metric in results.metrics}
-        job.result = {"caption": results.caption, "tables": tables, "files": {file.name: file.id for file in files}}
+        job.result = result | {"files": {file.name: file.id for file in files}}
         job.detail = None
         drop_checkpoint(context, job)
 

@@ -19,8 +19,8 @@ _CURVE_POINTS = 200
 def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
     store, owner = context.store, context.job.owner
     with store.db.read() as session:
-        noise = session.get(Corpus, request.noise)
-    start = context.model(request.start_from) if request.start_from else None
+        noise = session.get(Corpus, request.noise or request.recordings or request.noisy)
+    start = context.model(start_name) if (start_name := request.start()) else None
     checkpoint = restore_checkpoint(context)
     curve: list[dict[str, Any]] = (context.job.detail or {}).get("curve", [])
 
@@ -37,8 +37,7 @@ def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
 
     model = train_on_sources(
         request.plan(start.header if start else None),
-        context.sources(request.speech) if request.speech else None,
-        context.sources(request.noise),
+        {role: context.sources(corpus) for role, corpus in request.roles().items()},
         start,
         checkpoint,
         device=context.device,

@@ -10,7 +10,7 @@ from unhiss.methods.devices import open_session, uses_gpu
 from unhiss.methods.interface import Shapes
 from unhiss.methods.neural import int8
 from unhiss.methods.neural.layers import Design
-from unhiss.methods.neural.onnx_graph import serialised, trace
+from unhiss.methods.neural.onnx_graph import Graph, serialised, trace
 
 
 class CleaningDesign(Design, Protocol):
@@ -29,11 +29,14 @@ def shapes_of(design: Design, *, in_int8: bool = False) -> Shapes:
     return shapes | {int8.RANGES: (len(int8.rounded_maps(graph)), 2)} if in_int8 else shapes
 
 
+def network_graph(design: Design, tensors: Tensors, *, in_int8: bool) -> Graph:
+    graph = trace(design).holding(tensors)
+    return int8.quantised(graph, tensors[int8.RANGES].astype(np.float32)) if in_int8 else graph
+
+
 class NetworkEnhancer:
     def __init__(self, design: CleaningDesign, tensors: Tensors, device: Device, *, in_int8: bool = False) -> None:
-        graph = trace(design).holding(tensors)
-        if in_int8 and not uses_gpu(device):
-            graph = int8.quantised(graph, tensors[int8.RANGES].astype(np.float32))
+        graph = network_graph(design, tensors, in_int8=in_int8 and not uses_gpu(device))
         self._design, self._names, self._session = design, graph.outputs, open_session(serialised(graph), device)
         self.context_seconds = design.context_seconds
 

@@ -14,7 +14,7 @@ TOP_BANDS = 16
 SURROUNDINGS_SECONDS = 1.2
 SMOOTHING_RADIUS = 2
 _FINE_BINS = 64  # Up to 2 kHz, where harmonics stand apart, each bin is a band.
-_FLOOR = 1e-7  # In power, under the local level.
+FLOOR = 1e-7  # In power, under the local level.
 
 
 def _triangles(bins: int, centres: Floats) -> Floats:
@@ -43,7 +43,7 @@ def band_means(power: Floats, weights: Floats) -> Floats:
 
 def band_features(power: Floats, typical: Floats, live: NDArray[np.bool_], radius: int) -> Floats:
     """(frames, bands) to (frames, bands * BAND_FEATURES). `typical` is the mean power of a bin around each frame."""
-    log_power = np.log(power + _FLOOR * typical)
+    log_power = np.log(power + FLOOR * typical)
     relative, present = log_power - np.log(typical), live[:, None].astype(np.float32)
     floor = local_minimum(present * local_mean(log_power, live, SMOOTHING_RADIUS), radius)
     stacked = np.empty((*power.shape, BAND_FEATURES), np.float32)
@@ -59,7 +59,7 @@ def bin_features(spectrum: Spectrum, power: Floats, typical: Floats) -> Floats:
 
     (channels, frames, bins) to (frames, bins * BIN_FEATURES). A phase between the channels makes no difference.
     """
-    floor = _FLOOR * typical
+    floor = FLOOR * typical
     turns = np.zeros((2, *power.shape), np.complex64)
     turns[0, 1:] = (spectrum[:, 1:] * spectrum[:, :-1].conj()).sum(0)
     turns[1, :, 1:] = (spectrum[..., 1:] * spectrum[..., :-1].conj()).sum(0)

@@ -70,18 +70,18 @@ class Masknet:
         self.main_bins = main if self.bins - main >= 2 * features.TOP_BANDS else self.bins
         filtered = min(self.main_bins - 1, round(_FILTERED_HZ * header.frame_seconds)) // _GROUP * _GROUP
         self.filtered_bins = filtered if settings.filter_channels else 0
-        self._to_bins = features.band_weights(self.main_bins)
+        self.to_bins = features.band_weights(self.main_bins)
         self.top_to_bins = features.top_band_weights(main, self.bins) if self.main_bins < self.bins else None
         self._blocks = list(islice(cycle(_BLOCKS), settings.depth))
 
-        self._radius = round(features.SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
+        self.radius = round(features.SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
         reach = 2 + sum(each or sum(_FULL_BAND_DILATIONS) for each in self._blocks) + sum(_FILTER_DILATIONS)
-        self.context_seconds = (self._radius + features.SMOOTHING_RADIUS + reach) * settings.frame_ms / 2000
+        self.context_seconds = (self.radius + features.SMOOTHING_RADIUS + reach) * settings.frame_ms / 2000
 
     @property
     def input_sizes(self) -> dict[str, int]:
         sizes = {
-            "bands": len(self._to_bins) * features.BAND_FEATURES,
+            "bands": len(self.to_bins) * features.BAND_FEATURES,
             "bins": self.filtered_bins * features.BIN_FEATURES,
             "top_bands": 0 if self.top_to_bins is None else features.TOP_BANDS * features.BAND_FEATURES,
         }
@@ -90,15 +90,15 @@ class Masknet:
     def inputs(self, spectrum: Spectrum) -> Tensors:
         magnitude = linked_magnitude(spectrum)
         main = magnitude[:, : self.main_bins]
-        live, level = main.max(axis=1) > 0, local_level(main, self._radius)
+        live, level = main.max(axis=1) > 0, local_level(main, self.radius)
         scale = 1 / level.max()
         power, typical = np.square(magnitude * scale), np.square(level * scale) / self.main_bins + np.float32(1e-25)
 
-        bands = features.band_means(power[:, : self.main_bins], self._to_bins)
-        inputs = {"bands": features.band_features(bands, typical, live, self._radius)}
+        bands = features.band_means(power[:, : self.main_bins], self.to_bins)
+        inputs = {"bands": features.band_features(bands, typical, live, self.radius)}
         if self.top_to_bins is not None:
             top = features.band_means(power[:, self.main_bins :], self.top_to_bins)
-            inputs["top_bands"] = features.band_features(top, typical, live, self._radius)
+            inputs["top_bands"] = features.band_features(top, typical, live, self.radius)
         if count := self.filtered_bins:
             low = features.bin_features(spectrum[..., :count] * scale, power[:, :count], typical)
             inputs["bins"] = np.pad(low, ((0, 0), (0, count * features.BIN_FEATURES - low.shape[1])))
@@ -108,11 +108,11 @@ class Masknet:
         """`gain` of each bin of the main band and, with those branches, its `room` and `taps`, and `top_gain`."""
         trunk, joined = self._trunk(layers, inputs["bands"])
         band_logits = layers.to_rows(layers.conv("leave", layers.conv("refine", joined, 16, (1, 3)).relu_(), 2))
-        logits, outputs = band_logits @ layers.constant(self._to_bins), {}
+        logits, outputs = band_logits @ layers.constant(self.to_bins), {}
         if self._settings.room_output:
             coarse = layers.to_rows(layers.conv("room.coarse", trunk, _GROUP, (3, 3), silent=True))
             fine = layers.to_rows(layers.conv("room.fine", joined, 2, bias=False, silent=True))
-            outputs["room"] = (coarse + fine + _NO_ROOM_LOGIT).sigmoid() @ layers.constant(self._to_bins)
+            outputs["room"] = (coarse + fine + _NO_ROOM_LOGIT).sigmoid() @ layers.constant(self.to_bins)
         if self.top_to_bins is not None:
             outputs["top_gain"] = self._top(layers, inputs["top_bands"], trunk, band_logits)
         if self.filtered_bins:
@@ -122,7 +122,7 @@ class Masknet:
         return outputs | {"gain": logits.sigmoid()}
 
     def _trunk(self, layers: Layers, rows: Value) -> tuple[Value, Value]:
-        channels, places = self._settings.channels, len(self._to_bins) // _GROUP
+        channels, places = self._settings.channels, len(self.to_bins) // _GROUP
         outer = layers.conv("enter", layers.to_maps(rows, 2 * places), _OUTER_CHANNELS, (3, 3)).relu_()
         x = layers.conv("down", outer, channels, (1, 4), stride=2, bias=False)
         x = x + layers.band_offsets("place", x)
@@ -139,7 +139,7 @@ class Masknet:
         x = layers.conv("top.enter", x, _TOP_CHANNELS, (3, 3), onto=layers.regroup(told, features.TOP_BANDS)).relu_()
         for number, dilation in enumerate(islice(cycle(_TOP_DILATIONS), self._settings.top_depth)):
             x = _local(layers, f"top.blocks.{number}", x, dilation)
-        bands = len(self._to_bins)
+        bands = len(self.to_bins)
         highest = np.zeros((bands, 1), np.float32)
         highest[bands * 7 // 8 :] = 1 / (bands - bands * 7 // 8)
         change = layers.to_rows(layers.conv("top.leave", x, 1, silent=True))
@@ -148,7 +148,7 @@ class Masknet:
     def _filter(self, layers: Layers, rows: Value, trunk: Value, gain: Value) -> tuple[Value, Value]:
         """A correction to the logit of each bin's gain, and its taps."""
         channels, places = self._settings.filter_channels, self.filtered_bins // _GROUP
-        nearest = self._to_bins[:, _GROUP // 2 : self.filtered_bins : _GROUP].argmax(0) // _GROUP
+        nearest = self.to_bins[:, _GROUP // 2 : self.filtered_bins : _GROUP].argmax(0) // _GROUP
         x = layers.conv("filter.trunk", layers.take_bands(trunk, nearest.tolist()), channels)
         x = layers.conv("filter.gain", layers.to_maps(gain, places), channels, bias=False, onto=x)
         x = layers.conv("filter.enter", layers.to_maps(rows, places), channels, (3, 1), bias=False, onto=x)
@@ -179,6 +179,11 @@ def shapes(header: ModelHeader, settings: MasknetSettings) -> Shapes:
     return shapes_of(Masknet(header, settings), in_int8=settings.int8)
 
 
+def cleaning_design(header: ModelHeader, settings: MasknetSettings) -> Masknet:
+    """Without the outputs that these settings do not use."""
+    needs_room = settings.room_output and not settings.dereverberate
+    return Masknet(header, settings.model_copy(update={"room_output": needs_room}))
+
+
 def load(header: ModelHeader, settings: MasknetSettings, tensors: Tensors, device: Device) -> NetworkEnhancer:
-    needed = settings.model_copy(update={"room_output": settings.room_output and not settings.dereverberate})
-    return NetworkEnhancer(Masknet(header, needed), tensors, device, in_int8=settings.int8)
+    return NetworkEnhancer(cleaning_design(header, settings), tensors, device, in_int8=settings.int8)

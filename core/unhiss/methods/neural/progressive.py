@@ -23,6 +23,7 @@ from unhiss.models.header import ModelHeader
 FLOOR = 1e-3  # In magnitude, under the local level: keeps logarithms and roots finite.
 _STARTING_ITERATIONS = 2
 _LARGEST_FACTOR = 2
+_LARGEST_GAIN = 30
 
 
 def _activations(noisy: Value, bases: Value) -> Value:
@@ -35,37 +36,42 @@ def _activations(noisy: Value, bases: Value) -> Value:
     return h
 
 
-def _spectrum(layers: Layers, name: str, hidden: Value, noisy: Value, bases: int) -> Value:
-    """Factors on the noisy frame, or on its activations of fixed bases, which are learnt far sooner than values."""
+def _softplus(x: Value) -> Value:
+    return x.clamp_min(0) - (x.clamp_min(0) - x.clamp_max(0)).sigmoid().log()
+
+
+def _spectrum(layers: Layers, name: str, hidden: Value, noisy: Value, bases: int, outright: bool) -> Value:
+    """The frame's values or activations `outright`, or factors on the noisy frame's, which are learnt far sooner."""
     bins = noisy.shape[-1]
-    factors = (layers.linear(f"{name}.layer", hidden, bases or bins) - 1).sigmoid() * _LARGEST_FACTOR
+    given = layers.linear(f"{name}.layer", hidden, bases or bins) - 1
+    values = _softplus(given) if outright else given.sigmoid() * _LARGEST_FACTOR
     if not bases:
-        return factors * noisy
+        return values if outright else values * noisy
     fixed = layers.weight(f"{name}.bases", Weight((bases, bins), None))
-    return (factors * _activations(noisy, fixed)) @ fixed
+    return (values if outright else values * _activations(noisy, fixed)) @ fixed
 
 
 class Progressive:
     def __init__(self, header: ModelHeader, settings: DnnSettings) -> None:
         assert header.bins
-        self._settings, self.bins = settings, header.bins
-        self._radius = round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
+        self._settings, self.bins, self.spans = settings, header.bins, settings.context_spans
+        self.radius = round(SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
         self.context_seconds = 2 * SURROUNDINGS_SECONDS + (sum(settings.context_spans) + 2) * settings.frame_ms / 2000
         self.stages = len(settings.stage_weights) if isinstance(settings, PlDnnSettings) else 1
         self._bases = (settings.bases, settings.noise_bases) if isinstance(settings, NmfDnnSettings) else (0, 0)
 
     @property
     def input_sizes(self) -> dict[str, int]:
-        return {"context": (2 * len(self._settings.context_spans) + 2) * self.bins, "noisy": self.bins}
+        return {"context": (2 * len(self.spans) + 2) * self.bins, "noisy": self.bins}
 
     def scale(self, magnitude: Floats) -> Floats:
         """The local RMS of a bin. Inputs and outputs are relative to it."""
-        return local_level(magnitude, self._radius) / np.float32(self.bins**0.5)
+        return local_level(magnitude, self.radius) / np.float32(self.bins**0.5)
 
     def context(self, relative: Floats, frames: slice = slice(None)) -> Floats:
         """Each frame with its neighbours, and the mean spectrum around it, which mostly shows the noise."""
-        spans, log = self._settings.context_spans, 0.5 * np.log(relative + FLOOR) + 0.7
-        mean = local_mean(log, relative.max(axis=1) > 0, self._radius)
+        spans, log = self.spans, 0.5 * np.log(relative + FLOOR) + 0.7
+        mean = local_mean(log, relative.max(axis=1) > 0, self.radius)
         reach, covered, seen = sum(spans), 0, [log]
         padded = np.pad(log, ((reach, reach), (0, 0)), mode="edge")
         for span in spans:
@@ -82,7 +88,7 @@ class Progressive:
     def outputs(self, layers: Layers, inputs: Mapping[str, Value]) -> dict[str, Value]:
         """The spectrum of each stage, the `noise` if there are bases for it, and the `speech` that they come to."""
         noisy, units, outputs = inputs["noisy"], self._settings.hidden_units, {}
-        spectrum = noisy
+        spectrum, outright = noisy, self._settings.output == "spectrum"
         for stage in range(self.stages):
             name = f"stages.{stage}"
             hidden = layers.linear(f"{name}.first", inputs["context"], units)
@@ -91,11 +97,14 @@ class Progressive:
             for number in range(self._settings.layers - 1):
                 hidden = layers.linear(f"{name}.rest.{number}", hidden.relu_(), units)
             hidden = hidden.relu_()
-            outputs[f"stage_{stage}"] = spectrum = _spectrum(layers, f"outputs.{stage}", hidden, noisy, self._bases[0])
+            spectrum = _spectrum(layers, f"outputs.{stage}", hidden, noisy, self._bases[0], outright)
+            outputs[f"stage_{stage}"] = spectrum
         if self._bases[1]:  # The two rebuilt spectra share the input out between them.
-            outputs["noise"] = _spectrum(layers, "noise", hidden, noisy, self._bases[1])
+            outputs["noise"] = _spectrum(layers, "noise", hidden, noisy, self._bases[1], outright)
             spectrum = noisy * spectrum / (spectrum + outputs["noise"] + 1e-9)
-        return outputs | {"speech": spectrum, "gain": (spectrum / (noisy + 1e-9)).clamp_max(1)}
+        # A spectrum that is given outright takes only its phase from the input, unless a bin is all but empty.
+        gain = (spectrum / (noisy + 1e-9)).clamp_max(_LARGEST_GAIN if outright else 1)
+        return outputs | {"speech": spectrum, "gain": gain}
 
     def filtered(self, spectrum: Spectrum, outputs: Tensors) -> Spectrum:
         cleaned: Spectrum = spectrum * outputs["gain"][:, : spectrum.shape[-1]]

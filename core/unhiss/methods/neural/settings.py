@@ -57,7 +57,7 @@ class MasknetSettings(NeuralSettings):
 
 
 class DnnSettings(NeuralSettings):
-    STRUCTURE = (*MethodSettings.STRUCTURE, "context_spans", "hidden_units", "layers")
+    STRUCTURE = (*MethodSettings.STRUCTURE, "context_spans", "hidden_units", "layers", "output")
 
     batch_size: int = Field(6, ge=1, le=1024, description="Examples in a step.")
     crop_seconds: float = Field(2, ge=0.5, le=20, description="Length of an example.")
@@ -70,6 +70,9 @@ class DnnSettings(NeuralSettings):
     )
     hidden_units: int = Field(512, ge=1, le=4096, description="In each layer (ours; the parent method has 2,048).")
     layers: int = Field(3, ge=1, le=8, description="Hidden layers in each stage (ours).")
+    output: Literal["factors", "spectrum"] = Field(
+        "factors", description="factors: on the noisy frame (ours). spectrum: it is predicted outright (the slides')."
+    )
     compression: float = Field(
         0.5, ge=0.1, le=1, description="Power of the magnitudes in the loss (ours; the slides' is 1)."
     )

@@ -9,7 +9,7 @@ from unhiss.audio.stft import frame_size, istft, stft
 from unhiss.base.arrays import Floats, Samples, Spectrum
 from unhiss.base.errors import explaining_memory
 from unhiss.base.settings import Device
-from unhiss.methods.interface import Enhancer
+from unhiss.methods.interface import TOP_BAND, Enhancer
 from unhiss.methods.model import Model
 from unhiss.methods.table import find_method
 from unhiss.pipeline.linkage import LIKENESS_SECONDS
@@ -18,7 +18,6 @@ from unhiss.pipeline.stage import Chunk, Stage
 from unhiss.pipeline.stages.channels import clean_channels
 
 _GAP_SECONDS = 0.5  # Digital silence this long cuts a recording into parts that a method sees apart.
-_TOP_BAND = (0.6, 0.9)  # The share of the model's band that the band above it follows.
 _USUAL_PEAKS = (2.0**-12, 2.0**4)  # A spectrum outside these is scaled, so that its powers fit single precision.
 
 
@@ -35,8 +34,7 @@ class Denoise(Stage):
         self._enhancer, self._window, self._mode = _enhancer(model, device, leave_room), model.settings.window, mode
         self._size = frame_size(model.frame_seconds, rate)
         self._rate, self._hop = rate, self._size // 2
-        shown = round(model.header.band_hz * model.frame_seconds) + 1 if model.header.band_hz else self._size
-        self._bins = min(self._hop + 1, model.header.bins or self._size, shown)
+        self._bins = model.shown_bins(self._size)
         context = max(self._enhancer.context_seconds, _GAP_SECONDS, LIKENESS_SECONDS if channels > 1 else 0)
         self.margin = (self._frames(context) + 4) * self._hop
 
@@ -85,7 +83,7 @@ class Denoise(Stage):
 
 def _upper_gain(cleaned: Spectrum, noisy: Spectrum) -> Floats:
     """One gain a frame for all that lies above the model's band: what the model did to its top."""
-    top = slice(*(round(share * noisy.shape[-1]) for share in _TOP_BAND))
+    top = slice(*(round(share * noisy.shape[-1]) for share in TOP_BAND))
     after, before = (np.abs(each[..., top]).sum(-1, keepdims=True) for each in (cleaned, noisy))
     gain: Floats = np.minimum(after / (before + TINY), 1)
     return gain

@@ -15,7 +15,7 @@ from unhiss.methods.neural.settings import NeuralSettings
 from unhiss.training.neural.devices import no_denormals
 from unhiss.training.neural.network import Batch, Network
 from unhiss.training.run import Material
-from unhiss.training.scenes.maker import SceneMaker
+from unhiss.training.scenes.examples import scene_source
 
 Gradient = tuple[Tensor, ...]
 """The loss, and then its gradient for each of the network's parameters."""
@@ -25,12 +25,12 @@ class Batches:
     """Each example follows from the seed and its place alone, so a resumed run sees what a whole one would."""
 
     def __init__(self, network: Network, material: Material, settings: NeuralSettings, size: int, seed: int) -> None:
-        self._network, self._scenes = network, SceneMaker(material, settings, size)
+        self._network, self._scene = network, scene_source(material, settings, size)
         self._rows, self._seed = range(settings.batch_size), seed
 
     def make(self, number: int, rows: range | None = None) -> Batch:
         generators = (np.random.default_rng([self._seed, number, row]) for row in rows or self._rows)
-        examples = [self._network.task.example(self._scenes.make(rng)) for rng in generators]
+        examples = [self._network.task.example(self._scene(rng)) for rng in generators]
         return {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
 
     def gradients(self, first: int) -> Generator[Gradient, None, None]:

@@ -25,6 +25,8 @@ class Position(BaseModel):
     step: int = 0
     seconds: float = 0
     best_loss: float | None = None
+    round: int = 0
+    """Of a run whose material is renewed as it goes."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Checkpoint:
 
 
 def fingerprint(header: ModelHeader, start: Model | None, version: int = FORMAT_VERSION) -> str:
-    added: Any = {"band_hz": True, "settings": set(FORMAT_1_MASKNET)}
+    added: Any = {"band_hz": True, "settings": {*FORMAT_1_MASKNET, "output"}}
     digest = hashlib.sha256(header.model_dump_json(exclude=added if version == 1 else None).encode())
     for _, tensor in sorted(start.tensors.items()) if start else ():
         digest.update(tensor.tobytes())

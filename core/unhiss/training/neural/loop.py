@@ -29,6 +29,7 @@ _LONGEST_UNVALIDATED_SECONDS = 300
 _CHECKPOINT_SECONDS = 30
 _VALIDATION_SEED = 2**32  # No training seed is this large.
 _BAD_STEPS_ALLOWED = 5
+_ROUND_ENDS = (0.15, 0.4, 0.7, 1)
 _MEMORY_ADVICE = "lower batch_size or crop_seconds, or make the network smaller"
 
 
@@ -37,15 +38,19 @@ def _learning_rate(peak: float, step: int, fraction: float) -> float:
     return peak * min(1, warm, max(0.02, (1 - fraction) / _DECAY_SHARE))
 
 
+def _as_arrays(weights: Batch) -> Tensors:
+    return {name: each.contiguous().numpy() for name, each in weights.items()}
+
+
 class _Training:
     def __init__(self, task: Task, tensors: Tensors, run: TrainingRun, blank: Model) -> None:
         assert isinstance(blank.settings, NeuralSettings)
-        self._run, self._settings = run, blank.settings
+        self._run, self._settings, self._header = run, blank.settings, blank.header
         device, reduced = pick_device(run.device), blank.settings.precision == "auto"
         task.to(device)
         self._network = network = Network(task, tensors, device, reduced_precision=reduced)
         self._average = Network(task, tensors, device, reduced_precision=reduced)
-        self._best = network.snapshot()
+        self._best, self._teacher = network.snapshot(), Batch()
         self._optimiser = Optimiser(network.parameters(), self._settings.weight_decay)
         self._batches = Batches(network, run.training, self._settings, run.stft_size, run.seed)
         self._held_out: list[Batch] = []
@@ -65,6 +70,7 @@ class _Training:
             return {name: torch.from_numpy(each) for name, each in grown(stored, fresh).items()}
 
         self._position, self._best = checkpoint.position, weights("best")
+        self._teacher = checkpoint.groups.get("teacher", {})
         self._network.restore(weights("network"))
         self._average.restore(weights("average"))
         if "optimiser" in checkpoint.groups:
@@ -73,7 +79,8 @@ class _Training:
     def _save(self) -> bool:
         if self._run.checkpoint:
             weights = {"network": self._network.snapshot(), "average": self._average.snapshot(), "best": self._best}
-            Checkpoint(self._position, weights | {"optimiser": self._optimiser.state()}).save(self._run.checkpoint)
+            rest = {"teacher": self._teacher, "optimiser": self._optimiser.state()}
+            Checkpoint(self._position, weights | rest).save(self._run.checkpoint)
         return bool(self._run.checkpoint)
 
     @property
@@ -108,13 +115,21 @@ class _Training:
         return loss
 
     def run(self, spent_seconds: float) -> Tensors:
-        with closing(self._batches.gradients(self._position.step)) as gradients:
-            self._descend(gradients, spent_seconds)
-        return {name: each.contiguous().numpy() for name, each in self._best.items()}
-
-    def _descend(self, gradients: Iterable[Gradient], spent_seconds: float) -> None:
-        position, recent, bad_steps = self._position, list[float](), 0
+        run, position, batches = self._run, self._position, self._batches
         origin = time.monotonic() - (position.seconds or spent_seconds)
+        for end in _ROUND_ENDS[position.round :] if run.renew else (1,):
+            if run.renew and position.round:
+                material = run.renew(Model(self._header, _as_arrays(self._teacher)), position.round)
+                batches = Batches(self._network, material, self._settings, run.stft_size, run.seed)
+            with closing(batches.gradients(position.step)) as gradients:
+                self._descend(gradients, origin, end)
+            if self._fraction == 1:
+                break
+        return _as_arrays(self._best)
+
+    def _descend(self, gradients: Iterable[Gradient], origin: float, end: float) -> None:
+        """Until the fraction `end` of the budget, whose time counts from `origin`."""
+        position, recent, bad_steps = self._position, list[float](), 0
         saved_at = validated_at = position.seconds
         validated_fraction = self._fraction
         for gradient in gradients:
@@ -126,6 +141,8 @@ class _Training:
             position.step, position.seconds = position.step + 1, time.monotonic() - origin
 
             fraction, validation_loss, saved = self._fraction, None, False
+            if end <= fraction < 1:
+                self._teacher, position.round = self._average.snapshot(), position.round + 1
             overdue = position.seconds - validated_at > _LONGEST_UNVALIDATED_SECONDS and not self._settings.steps
             if fraction == 1 or fraction - validated_fraction >= 1 / _VALIDATIONS or overdue:
                 validation_loss, validated_fraction, validated_at = self._validate(), fraction, position.seconds
@@ -135,7 +152,7 @@ class _Training:
             saved_at = position.seconds if saved else saved_at
             mean_loss = fmean(recent) if recent else None
             self._run.report(TrainingProgress("training", fraction, position.step, mean_loss, validation_loss, saved))
-            if fraction == 1:
+            if fraction >= end:
                 break
 
 

@@ -14,7 +14,8 @@ from unhiss.training.neural.loop import train_network
 from unhiss.training.neural.losses import Perceptual, snr_shortfall
 from unhiss.training.neural.network import Batch
 from unhiss.training.run import TrainingProgress, TrainingRun
-from unhiss.training.scenes.maker import Scene, SceneMaker
+from unhiss.training.scenes.examples import scene_source
+from unhiss.training.scenes.maker import Scene
 
 _FRAME_STRIDE = 2  # Neighbouring frames teach much the same, so training takes every other.
 _REBUILT_WEIGHT = 0.1
@@ -77,10 +78,10 @@ class ProgressiveTask(nn.Module):
         settings = self._settings
         if not isinstance(settings, NmfDnnSettings):
             return {}
-        scenes, rng = SceneMaker(run.training, settings, run.stft_size), np.random.default_rng([_BASES_SEED, run.seed])
+        make, rng = scene_source(run.training, settings, run.stft_size), np.random.default_rng([_BASES_SEED, run.seed])
         samples: list[Floats] = []
         while sum(each.shape[1] for each in samples) < settings.bases_frames:
-            scene = scenes.make(rng)
+            scene = make(rng)
             samples.append(np.stack([*stage_targets(scene, self._snrs_db), np.abs(scene.noise)])[:, 1::_FRAME_STRIDE])
 
         def tick() -> None:

@@ -49,6 +49,7 @@ class SceneMaker:
         speech, hop = material.speech, stft_size // 2
         hops = scipy.fft.next_fast_len(round(settings.crop_seconds * speech.rate / hop), real=True)
         self._speech, self._variety, self._bins = speech, settings.variety, hop + 1
+        self.length = hop * hops
         self._wide_speech = speech.subset(each for each in speech.recordings if each.top_hz > _NARROW_HZ)
         self._wide = _Mixer(material, settings, speech.rate, hop, hops)
         narrow_hop = min(hop, round(hop * 2 * _NARROW_HZ / speech.rate))

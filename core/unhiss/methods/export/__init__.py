@@ -1,0 +1,1 @@
+"""Writing a model as an ONNX graph that runs without unhiss."""
