@@ -36,8 +36,12 @@ def _over_windows(combine: np.ufunc, padded: Floats, size: int) -> Floats:
         padded, span = combine(padded[:-span], padded[span:]), 2 * span
 
 
-def _padding(values: NDArray[np.generic], radius: int) -> list[tuple[int, int]]:
-    return [(radius, radius)] + [(0, 0)] * (values.ndim - 1)
+def _padded(values: Floats, radius: int, *, repeating: bool = False) -> Floats:
+    """Along the first axis, with zeros or with the values at its ends. numpy's own is slow to call."""
+    padded = np.empty((len(values) + 2 * radius, *values.shape[1:]), values.dtype)
+    padded[radius : radius + len(values)] = values
+    padded[:radius], padded[radius + len(values) :] = (values[:1], values[-1:]) if repeating else (0, 0)
+    return padded
 
 
 def moving_sum(values: Floats, size: int) -> Floats:
@@ -47,21 +51,22 @@ def moving_sum(values: Floats, size: int) -> Floats:
 
 def local_mean(values: Floats, live: NDArray[np.bool_], radius: int) -> Floats:
     """The mean of (frames, ...) over the live frames within `radius` of each; 0 where there are none."""
-    weight = live.astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
+    weight = live.astype(values.real.dtype).reshape(-1, *[1] * (values.ndim - 1))
     total, count = (
-        moving_sum(np.pad(each, _padding(each, radius)), 2 * radius + 1) for each in (values * weight, weight)
+        moving_sum(_padded(each, radius), 2 * radius + 1)
+        for each in (values if live.all() else values * weight, weight)
     )
-    mean: Floats = total / np.maximum(count, 1)
+    mean: Floats = total * (1 / np.maximum(count, 1))
     return mean
 
 
 def local_minimum(values: Floats, radius: int) -> Floats:
     """Of (frames, ...), within `radius` of each frame."""
-    return _over_windows(np.minimum, np.pad(values, _padding(values, radius), mode="edge"), 2 * radius + 1)
+    return _over_windows(np.minimum, _padded(values, radius, repeating=True), 2 * radius + 1)
 
 
 def local_maximum(values: Floats, radius: int) -> Floats:
-    return _over_windows(np.maximum, np.pad(values, _padding(values, radius), mode="edge"), 2 * radius + 1)
+    return _over_windows(np.maximum, _padded(values, radius, repeating=True), 2 * radius + 1)
 
 
 def widened(mask: NDArray[np.bool_], radius: int) -> NDArray[np.bool_]:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, TypeAdapter
 from unhiss.audio.info import AudioInfo
 from unhiss.base.arrays import Samples, Tensors
 from unhiss.pipeline.findings import Finding, within
-from unhiss.pipeline.stage import Chunk, Stage, through
+from unhiss.pipeline.stage import Chunk, Stage, context_of, through
 
 _MOST_VALUES = 12_000_000  # Samples times channels. A piece is held in memory.
 _FEWEST_PIECES = 2
@@ -70,7 +70,7 @@ class FromPieces(Stage):
     """
 
     def __init__(self, stages: Sequence[Stage], pieces: CleanedPieces, track: int) -> None:
-        self._stages, self._open, self.margin = stages, pieces.open, sum(each.margin for each in stages)
+        self._stages, self._open, self.margin = stages, pieces.open, context_of(stages)
         self._pieces = [(index, each) for index, each in enumerate(pieces.plan.pieces) if each.track == track]
         self._load, self._lock = lru_cache(2)(self._read), threading.Lock()
 

@@ -13,10 +13,10 @@ from unhiss.audio.info import BLOCK_SAMPLES
 from unhiss.base.arrays import Samples
 from unhiss.base.progress import Progress, ignore
 from unhiss.pipeline.findings import Events, within
-from unhiss.pipeline.stage import Chunk, Replay, Stage, through
+from unhiss.pipeline.stage import Chunk, Replay, Stage, context_of, through
 
 CHUNK_SECONDS = 60.0
-_CHUNK_VALUES = 2_900_000  # Samples times channels: shortens the chunks of wide recordings.
+_CHUNK_VALUES = 2_000_000  # Samples times channels: shortens the chunks of wide recordings.
 _READING_SHARE = 0.7  # Of the progress that is left, for a reading of the recording that is not the last.
 
 Observer = Callable[[Samples, Samples], None]
@@ -41,10 +41,9 @@ class Runner:
         self._finishing = [stage for stage in stages if stage.finishes]
         self._threads, self._length, self._progress, self._scratch = threads, length, progress, scratch
         self._done = 0.0
-        self.margin = sum(stage.margin for stage in self._cleaning)
+        self.margin = context_of(self._cleaning)
         """Samples to each side of an excerpt that make it the same as that part of a whole run."""
-        longest = max((stage.margin for stage in stages), default=0)
-        self._size = round(min(CHUNK_SECONDS * rate, max(_CHUNK_VALUES / channels, 2 * longest)))
+        self._size = round(min(CHUNK_SECONDS * rate, max(_CHUNK_VALUES / channels, 2 * self.margin)))
         self.notes: list[str] = []
         self.events = Events(rate)
 
@@ -77,7 +76,7 @@ class Runner:
                 self.notes += stage.first_pass(lambda: self._reported(replay(), _READING_SHARE))
             blocks = replay()
         is_last = not self._finishing or self._finishing[-1] in stages
-        chunks = self._chunks(blocks, sum(stage.margin for stage in stages), position, part)
+        chunks = self._chunks(blocks, context_of(stages), position, part)
         results = map_on_threads(lambda chunk: (chunk, through(stages, chunk)), chunks, self._threads)
         report = self._reporter(1 if is_last else _READING_SHARE)
         for chunk, result in results:

@@ -36,6 +36,8 @@ class Stage(ABC):
     wants_first_pass = False
     margin = 0
     """Samples to each side that the result at one sample depends on."""
+    earshot = 0
+    """Samples to each side that it only listens to, to decide what to do. Unlike margins, these do not add up."""
 
     def first_pass(self, replay: Replay) -> list[str]:
         """Measure the whole before any chunk is asked for, and return notes for the user.
@@ -49,10 +51,15 @@ class Stage(ABC):
         """What `chunk.samples[chunk.keep]` becomes, with no delay. Threads call this at once, in any order."""
 
 
+def context_of(stages: Sequence[Stage]) -> int:
+    """The samples that these need to each side of a part."""
+    return max([sum(each.margin for each in stages), *(each.earshot for each in stages)])
+
+
 def through(stages: Sequence[Stage], chunk: Chunk) -> Samples:
     """Each stage works out the part, and as much around it as the stages after it need."""
     for number, stage in enumerate(stages):
-        later = sum(each.margin for each in stages[number + 1 :])
+        later = context_of(stages[number + 1 :])
         start, stop = max(0, chunk.keep.start - later), min(len(chunk.samples), chunk.keep.stop + later)
         samples = stage.process(replace(chunk, keep=slice(start, stop)))
         keep = slice(chunk.keep.start - start, chunk.keep.stop - start)

@@ -1,4 +1,4 @@
-"""A small network that tells, for each step of time, what can be heard and how noisy it is."""
+"""A small network that tells, for each step of time, what can be heard."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -18,12 +18,12 @@ CHANCES = 6
 DB_SCALE = 10
 _CHANNELS = 64
 _DILATIONS = (1, 2, 4, 8, 16, 1)
-REACH = features.RADIUS + sum(_DILATIONS) + 2
-"""In steps."""
+REACH = features.RADIUS + sum(_DILATIONS) // 2
+"""In steps. What lies further off hardly counts."""
 
 
 class Heard(NamedTuple):
-    """A value for each step. The first CHANCES are probabilities, and the rest are in dB."""
+    """A value for each step. The first CHANCES are probabilities."""
 
     speech: Floats
     talk: Floats
@@ -32,9 +32,6 @@ class Heard(NamedTuple):
     singing: Floats
     applause: Floats
     laughter: Floats
-    speech_db: Floats
-    """Against all the sound of the step."""
-    noise_db: Floats
     room_db: Floats
     """Late reverberation, against the voice."""
 

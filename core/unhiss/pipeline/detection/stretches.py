@@ -20,7 +20,7 @@ _KINDS: tuple[EventKind, ...] = ("music", "singing", "applause", "laughter")
 # In steps of 64 ms.
 _SURE_RADIUS, _LIKELY_RADIUS, _GROWTH = 8, 24, 32
 _LONGEST_HOLE, _SHORTEST, _LONGEST_PAUSE_IN_A_BED = 24, 14, 56
-REACH = _LIKELY_RADIUS + _GROWTH + _LONGEST_HOLE + 16
+REACH = _LONGEST_PAUSE_IN_A_BED + _LONGEST_HOLE
 _SURE, _LIKELY, _POSSIBLE = 0.75, 0.5, 0.12
 # In frames of 16 ms.
 _FLOOR_FRAMES, _EDGE_FRAMES, _PAUSE_FRAMES = 125, 50, 10
@@ -39,6 +39,15 @@ def _mean(values: Floats, radius: int) -> Floats:
     return local_mean(values, np.ones(len(values), bool), radius)
 
 
+def _under_talk(heard: Heard, steps: slice) -> bool:
+    return bool((np.minimum(1, heard.music + heard.applause)[steps] * heard.talk[steps]).sum() > _LONGEST_HOLE / 3)
+
+
+def has_a_bed(heard: Heard, step: int) -> bool:
+    """Whether the talk around that step has music under it."""
+    return _under_talk(heard, slice(max(0, step - _GROWTH), step + _GROWTH))
+
+
 def kept_steps(heard: Heard) -> Mask:
     content = np.minimum(1, heard.music + heard.singing + heard.applause + heard.laughter)
     alone = content * (1 - heard.talk)
@@ -53,7 +62,7 @@ def kept_steps(heard: Heard) -> Mask:
             kept[first:last] = heard.talk[first:last].mean() < 0.5 or content[first:last].mean() > 0.5
     for first, last in runs(kept):
         sides = (slice(max(0, first - _LONGEST_HOLE), first), slice(last, last + _LONGEST_HOLE))
-        in_a_bed = all((content[each] * heard.talk[each]).sum() > _LONGEST_HOLE / 3 for each in sides)
+        in_a_bed = all(_under_talk(heard, each) for each in sides)
         kept[first:last] = last - first >= (_LONGEST_PAUSE_IN_A_BED if in_a_bed else _SHORTEST)
     return kept
 
@@ -63,9 +72,9 @@ def _end(level: Floats, talk: Mask, last: int) -> tuple[float, float]:
     start = max(0, last - _FLOOR_FRAMES)
     around = level[start : last + _FLOOR_FRAMES]
     floor = float(_mean(around, 3).min())
-    if around[: last - start].mean() > 6 * floor:
+    if last < len(level) and around[: last - start].mean() > 6 * floor:
         pauses = [(start + a, start + b) for a, b in runs(around <= 3 * floor, _PAUSE_FRAMES)]
-        near = [a for a, b in pauses if b > last - _EDGE_FRAMES // 2 and start < a < last + _EDGE_FRAMES]
+        near = [a for a, b in pauses if b >= min(last + _PAUSE_FRAMES, len(level)) and start < a < last + _EDGE_FRAMES]
         if near and not talk[last : near[0]].any():
             is_cut = level[max(0, near[0] - 8) : near[0]].max() > 20 * floor
             return (near[0] - 0.6, _SHORT_FADE) if is_cut else (near[0] - _LONG_FADE / 4, _LONG_FADE)

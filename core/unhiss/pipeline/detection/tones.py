@@ -26,6 +26,7 @@ class Tone(NamedTuple):
     last: int
     hz: tuple[float, ...]
     """The strongest first."""
+    is_key: bool
     is_clean: bool
     """There is next to nothing beside it."""
 
@@ -121,5 +122,7 @@ def find_tones(spectrum: Spectrum, power: Floats, bin_hz: float) -> list[Tone]:
         )
         places = [float(_peaks(mean[None], each, each + 1)[0][0]) for each in parts]
         rest = mean[np.abs(np.arange(len(mean))[:, None] - parts).min(1) > 2].sum()
-        tones.append(Tone(first, last, tuple(each * bin_hz for each in places), bool(rest < 0.01 * mean.sum())))
+        tones.append(
+            Tone(first, last, tuple(each * bin_hz for each in places), len(bins) > 1, bool(rest < 0.01 * mean.sum()))
+        )
     return tones

@@ -24,7 +24,6 @@ class Steps(NamedTuple):
 
     heard: Heard
     kept: NDArray[np.bool_]
-    power: Floats
     loudness: Floats
     """The power, weighted for the ear."""
 
@@ -33,15 +32,15 @@ def hear_windows(
     blocks: Iterable[Samples], rate: int, channels: int, mode: ChannelMode
 ) -> Iterator[tuple[Samples, Steps]]:
     """Each part of the recording, with its steps."""
-    grid, reach = Grid(rate), detector.REACH + stretches.REACH // 2
+    grid, reach = Grid(rate), detector.REACH + stretches.REACH // 4
     size = max(reach, min(_WINDOW_STEPS, _WINDOW_VALUES // (channels * grid.step)))
     for window, keep in with_context(blocks, size * grid.step, reach * grid.step):
         columns = []
         for each in listen(window, grid, mode):
             weights = ear_weights(np.arange(each.power.shape[1]) * grid.bin_hz, rate).astype(np.float32)
-            powers = [each.scale * step_power(power).astype(np.float64) for power in (each.power, each.power * weights)]
-            columns += [[*each.heard, stretches.kept_steps(each.heard), *powers]] * (len(each.channels) or channels)
-        *heard, kept, power, loudness = (
+            loudness = each.scale * step_power(each.power * weights).astype(np.float64)
+            columns += [[*each.heard, stretches.kept_steps(each.heard), loudness]] * (len(each.channels) or channels)
+        *heard, kept, loudness = (
             np.array(columns).T[keep.start // grid.step : -(-keep.stop // grid.step)].swapaxes(0, 1)
         )
-        yield window[keep], Steps(Heard(*heard), kept > 0, power, loudness)
+        yield window[keep], Steps(Heard(*heard), kept > 0, loudness)

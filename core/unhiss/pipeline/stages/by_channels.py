@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from unhiss.base.arrays import Samples
-from unhiss.pipeline.stage import Chunk, Replay, Stage, through
+from unhiss.pipeline.stage import Chunk, Replay, Stage, context_of, through
 
 
 def _picked(replay: Replay, channels: list[int]) -> Iterator[Samples]:
@@ -15,7 +15,7 @@ def _picked(replay: Replay, channels: list[int]) -> Iterator[Samples]:
 class ByChannels(Stage):
     def __init__(self, chains: Sequence[Sequence[Stage]], groups: Sequence[list[int]]) -> None:
         self._work = list(zip(chains, groups, strict=True))
-        self.margin = max(sum(stage.margin for stage in chain) for chain in chains)
+        self.margin = max(map(context_of, chains))
         self.wants_first_pass = any(stage.wants_first_pass for stage in chains[0])
 
     def first_pass(self, replay: Replay) -> list[str]:

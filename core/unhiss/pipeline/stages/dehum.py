@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from unhiss.audio.level import TINY, local_maximum, local_mean, local_minimum, silences
+from unhiss.audio.level import TINY, local_maximum, local_mean, local_minimum, rms, runs, silences
 from unhiss.audio.stft import rfft
 from unhiss.base.arrays import Floats, Samples, Spectrum
 from unhiss.pipeline.findings import Finding
@@ -78,7 +78,8 @@ def _smoothed(values: NDArray[Any], radius: int) -> NDArray[Any]:
 
 def _harmonics(phase: Floats, count: int) -> Spectrum:
     """(times, count): the phasors of a fundamental's phase and of its multiples."""
-    return np.cumprod(np.broadcast_to(np.exp(1j * phase)[:, None], (len(phase), count)), axis=1)
+    phasors = np.exp(1j * phase).astype(np.complex64)
+    return np.cumprod(np.broadcast_to(phasors[:, None], (len(phase), count)), axis=1)
 
 
 def track_lines(heard: Spectrum, *, may_be_voice: bool) -> Spectrum:
@@ -86,15 +87,17 @@ def track_lines(heard: Spectrum, *, may_be_voice: bool) -> Spectrum:
 
     All lines share one drifting phase. Frames count by how little else they hold, so pauses teach the most.
     """
-    numbers, power = np.arange(1, heard.shape[1] + 1), np.square(np.abs(heard))
-    weights = 1 / (_smoothed(power, 1) + 1e-12 * power.max() + TINY)
+    scale = np.abs(heard).max() + TINY  # So that powers and their inverses fit single precision.
+    heard = heard * (1 / scale)
+    numbers, power = np.arange(1, heard.shape[1] + 1, dtype=np.float32), np.square(np.abs(heard))
+    weights = 1 / (_smoothed(power, 1) + 1e-12)
 
     # A first course of the phase, from how far each line turns between frames that do not overlap.
     phasors, lag = heard * np.sqrt(weights), _HOPS_A_FRAME
     turns = np.pad(phasors[lag:] * phasors[:-lag].conj(), ((lag // 2, lag // 2), (0, 0)), mode="edge")
     turns = _smoothed(turns, _STEADY_HOPS // 2)
     trust = np.maximum(np.abs(turns) - _CHANCE_LIKENESS, 0) ** 2
-    phase = np.cumsum((trust * np.angle(turns)) @ numbers / (trust @ numbers**2 + TINY)) / lag
+    phase = np.cumsum((trust * np.angle(turns)) @ numbers / (trust @ numbers**2 + TINY), dtype=np.float64) / lag
 
     for _ in range(_ROUNDS):
         drift = _harmonics(phase, len(numbers))
@@ -104,7 +107,7 @@ def track_lines(heard: Spectrum, *, may_be_voice: bool) -> Spectrum:
         independent_frames = min(2 * _STEADY_HOPS, len(heard)) / 2
         lines *= np.maximum(1 - _SIGNIFICANCE / (strength * evidence * independent_frames + TINY), 0)
         rest = _smoothed(np.square(np.abs(steady - lines)), 2)
-        weights = 1 / (rest + 1e-3 * strength + 1e-12 * power.max() + TINY)
+        weights = 1 / (rest + 1e-3 * strength + 1e-12)
         ahead = _smoothed((weights * (steady * lines.conj()).imag) @ numbers, 6)
         phase += ahead / (_smoothed((weights * np.square(np.abs(lines))) @ numbers**2, 6) + 1)
 
@@ -114,14 +117,14 @@ def track_lines(heard: Spectrum, *, may_be_voice: bool) -> Spectrum:
         total = _smoothed(power.sum(axis=1), 2)
         has_pauses = local_maximum(total, _LASTING_HOPS) > _PAUSE_DEPTH * local_minimum(total, _LASTING_HOPS)
         lines *= _smoothed(1.0 * has_pauses, 4)[:, None]
-    tracked: Spectrum = lines * drift
+    tracked: Spectrum = lines * drift * scale
     return tracked
 
 
 class Dehum(Stage):
     def __init__(self, rate: int) -> None:
         self._rate, self._hop = rate, round(rate / _HOPS_A_SECOND)
-        self.margin = (_LASTING_HOPS + 40) * self._hop
+        self.earshot = (_LASTING_HOPS + 60) * self._hop
 
     def process(self, chunk: Chunk) -> Samples:
         result = chunk.samples
@@ -129,11 +132,20 @@ class Dehum(Stage):
             edges = np.r_[0, silences(channel, self._rate).ravel(), len(channel)]
             for start, stop in edges.reshape(-1, 2):
                 if mains := find_mains(channel[start:stop], self._rate):
-                    result = result.copy() if result is chunk.samples else result
-                    result[start:stop, number] -= self._hum(channel[start:stop], mains, chunk.position + start)
-                    place = chunk.position + int(start), chunk.position + int(stop)
-                    chunk.findings.append(Finding("hum", *place, (number,), (mains.hz,)))
+                    result, position = result.copy() if result is chunk.samples else result, chunk.position + int(start)
+                    result[start:stop, number] -= (hum := self._hum(channel[start:stop], mains, position))
+                    for first, last in self._heard(hum, channel[start:stop]):
+                        chunk.findings.append(Finding("hum", position + first, position + last, (number,), (mains.hz,)))
         return result[chunk.keep]
+
+    def _heard(self, hum: Floats, signal: Samples) -> list[list[int]]:
+        """Where enough was removed to speak of."""
+        starts = np.arange(0, len(hum), _HOPS_A_SECOND * self._hop // 2)
+        peaks = np.maximum.reduceat(hum, starts)
+        spans: list[list[int]] = np.r_[starts, len(hum)][
+            runs(peaks > max(0.2 * peaks.max(), 0.004 * rms(signal)))
+        ].tolist()
+        return spans
 
     def _hum(self, signal: Samples, mains: Mains, position: int) -> Floats:
         hop, skipped, size = self._hop, -position % self._hop, _HOPS_A_FRAME * self._hop
@@ -150,12 +162,13 @@ class Dehum(Stage):
         # A frame is four hops, so its product is the sum of four, and no sample is copied.
         hops = signal[skipped:][: (len(signal) - skipped) // hop * hop].reshape(-1, hop)
         count, quarters = len(hops) - _HOPS_A_FRAME + 1, waves(size).reshape(_HOPS_A_FRAME, hop, -1)
-        heard = np.sum([hops[number:][:count] @ each for number, each in enumerate(quarters)], 0, np.float64)
+        products = (hops @ np.hstack(list(quarters))).reshape(len(hops), _HOPS_A_FRAME, -1)
+        heard = np.sum([products[number:][:count, number] for number in range(_HOPS_A_FRAME)], 0, np.float32)
         edge = _HOPS_A_FRAME + 2  # Frames that would reach past an end take after the nearest whole one.
         centres = skipped + size // 2 + hop * np.arange(-edge, count + edge)
         carrier = _harmonics(step * centres, mains.harmonics)
         lines = track_lines(
-            heard.view(np.complex128) * (4 / size) * carrier[edge:-edge].conj(), may_be_voice=mains.may_be_voice
+            heard.view(np.complex64) * (4 / size) * carrier[edge:-edge].conj(), may_be_voice=mains.may_be_voice
         )
         amplitudes = (np.pad(lines, ((edge, edge), (0, 0)), mode="edge") * carrier).astype(np.complex64)
         rising, falling = waves(2 * hop).reshape(2, hop, -1)
@@ -169,7 +182,7 @@ class AroundHum(Stage):
 
     def __init__(self, rate: int, stage: Stage) -> None:
         self._dehum, self._stage = Dehum(rate), stage
-        self.margin = self._dehum.margin + stage.margin
+        self.margin, self.earshot = stage.margin, self._dehum.earshot
 
     def process(self, chunk: Chunk) -> Samples:
         rest = self._dehum.process(replace(chunk, keep=slice(None), findings=[]))

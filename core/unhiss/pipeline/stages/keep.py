@@ -4,7 +4,7 @@ import numpy as np
 
 from unhiss.base.arrays import Floats, Samples
 from unhiss.pipeline.detection import detector, stretches
-from unhiss.pipeline.detection.frames import Grid
+from unhiss.pipeline.detection.frames import FRAMES_A_STEP, Grid
 from unhiss.pipeline.detection.listening import listen
 from unhiss.pipeline.detection.tones import find_tones
 from unhiss.pipeline.findings import Finding
@@ -20,7 +20,7 @@ _RINGING_SECONDS = 0.05
 class FindKeepers(Stage):
     def __init__(self, rate: int, mode: ChannelMode) -> None:
         self._grid, self._mode = Grid(rate), mode
-        self.margin = (detector.REACH + stretches.REACH) * self._grid.step
+        self.earshot = (detector.REACH + stretches.REACH) * self._grid.step
 
     def process(self, chunk: Chunk) -> Samples:
         grid, lead = self._grid, chunk.position % self._grid.step  # Steps lie on one grid, wherever a chunk begins.
@@ -37,7 +37,8 @@ class FindKeepers(Stage):
                 found.append(Finding(kind, at(first), at(last), channels, fades=fades))
             for tone in find_tones(spectrum, power, grid.bin_hz):
                 start, stop = at(tone.first - 0.7), at(tone.last - 0.3)
-                if not any(each.start <= start and stop <= each.stop for each in found):
+                is_a_note = not tone.is_key and stretches.has_a_bed(heard, tone.first // FRAMES_A_STEP)
+                if not is_a_note and not any(each.start <= start and stop <= each.stop for each in found):
                     found.append(
                         Finding(
                             "tone", start, stop, channels, tone.hz, fades=(tone_fade,) * 2, whole_band=tone.is_clean

@@ -27,8 +27,8 @@ class _Repair(Stage):
     repairs = True
     kind: EventKind
 
-    def __init__(self, rate: int, margin: int) -> None:
-        self._rate, self.margin = rate, margin
+    def __init__(self, rate: int, earshot: int) -> None:
+        self._rate, self.margin, self.earshot = rate, filling.reach(rate), earshot
 
     @abstractmethod
     def _mended(self, signal: Samples, position: int, allowed: Mask) -> tuple[Samples, Mask] | None:
@@ -38,8 +38,7 @@ class _Repair(Stage):
         result = chunk.samples
         for number, channel in enumerate(chunk.samples.T):
             allowed = np.zeros(len(channel), bool)
-            reach = filling.reach(self._rate)
-            allowed[max(0, chunk.keep.start - reach) : chunk.keep.stop + reach] = True
+            allowed[max(0, chunk.keep.start - self.margin) : chunk.keep.stop + self.margin] = True
             for each in chunk.findings:
                 if each.kind in KEPT and each.covers(number):
                     start, stop = each.start - each.fades[0], each.stop + each.fades[1]
@@ -62,7 +61,7 @@ class Declip(_Repair):
     kind = "clipping"
 
     def __init__(self, rate: int) -> None:
-        super().__init__(rate, 2 * clipping.BLOCK_SECONDS * rate + filling.reach(rate))
+        super().__init__(rate, 2 * clipping.BLOCK_SECONDS * rate)
 
     def _mended(self, signal: Samples, position: int, allowed: Mask) -> tuple[Samples, Mask] | None:
         lost = clipping.find_clipped(signal, self._rate, position)
@@ -76,7 +75,7 @@ class Declick(_Repair):
     kind = "clicks"
 
     def __init__(self, rate: int) -> None:
-        super().__init__(rate, 2 * clicks.SURROUNDINGS * clicks.block_size(rate) + _CLICK_ROUNDS * filling.reach(rate))
+        super().__init__(rate, 2 * clicks.SURROUNDINGS * clicks.block_size(rate))
 
     def _mended(self, signal: Samples, position: int, allowed: Mask) -> tuple[Samples, Mask] | None:
         rate, skipped = self._rate, -position % clicks.block_size(self._rate)

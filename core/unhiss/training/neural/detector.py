@@ -18,7 +18,7 @@ from unhiss.training.scenes.programmes import GRID, Sources, programme
 _BATCH = 24
 _LEARNING_RATE, _WEIGHT_DECAY = 0.004, 0.15
 _FEATURE_NOISE = 0.1
-_WEIGHTS = (1, 1, 3, 1.5, 1.5, 1.5, 0.5, 0.7, 0.2)  # Of the fields of `Heard`.
+_WEIGHTS = (1, 1, 3, 1.5, 1.5, 1.5, 0.25)  # Of the fields of `Heard`.
 
 
 def examples(sources: Sources, count: int, seed: int) -> tuple[Floats, Floats]:

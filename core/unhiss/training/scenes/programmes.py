@@ -23,13 +23,15 @@ from unhiss.training.scenes.effects import (
     log_uniform,
     shaped,
     unit,
+    wandering,
 )
 from unhiss.training.scenes.rooms import in_a_room
 
 GRID = Grid(RATE_HZ)
 STEPS = 128
 _LENGTH = STEPS * GRID.step
-_KIND_SHARES = {"music": 0.62, "singing": 0.12, "applause": 0.14, "laughter": 0.12}
+# Noise also comes just as the others do. Otherwise whatever is loud and alone would be music.
+_KIND_SHARES = {"music": 0.36, "singing": 0.05, "applause": 0.06, "laughter": 0.05, "noise": 0.48}
 # How far over the noise each must be. A voice in loud noise is better off cleaned. In between, either answer will do.
 _OVER_NOISE_DB = {"music": (-3, 5), "singing": (6, 14), "applause": (0, 6), "laughter": (8, 16)}
 
@@ -83,14 +85,30 @@ def _played(corpus: Corpus, rng: Generator, spread: float) -> Floats:
     )
 
 
+def _siren(length: int, rate: int, rng: Generator) -> Floats:
+    """A wail, a yelp, two notes in turn, or an engine that is revved."""
+    turn = np.sin(2 * np.pi * (np.arange(length) * log_uniform(rng, 0.08, 4) / rate + rng.random()))
+    course = (turn, np.tanh(40 * turn), np.log(wandering(length, rate, rng, 1, 5)))[rng.integers(3)]
+    pitch = (
+        log_uniform(rng, 60, 1_300) * np.exp(rng.uniform(0.08, 0.4) * course) * wandering(length, rate, rng, 0.5, 0.1)
+    )
+    sound = synthesis.harmonics(np.cumsum(pitch) / rate, int(0.45 * rate / pitch.max()), rng, 6)
+    sound += unit(synthesis.coloured(length, rate, rng)) * decibels(rng.uniform(-35, -5))
+    return in_room(sound * wandering(length, rate, rng, 2, 3), rate, rng, rng.uniform(0.3, 2), rng.uniform(-8, 10))
+
+
 def _content(sources: Sources, kind: str, rng: Generator) -> Floats:
+    if kind == "noise" and rng.random() < 0.15:
+        return unit((_siren, _siren, synthesis.hum)[rng.integers(3)](_LENGTH, RATE_HZ, rng))
     if kind == "music" and rng.random() < 0.07:
         return unit(synthesis.music(_LENGTH, RATE_HZ, rng))
     corpus: Corpus = getattr(sources, kind)
     sound = _played(corpus, rng, 1.45 if kind == "music" else 1.2)
     if kind == "music" and rng.random() < 0.2:  # A song.
         sound += _played(sources.singing, rng, 1.2) * decibels(rng.uniform(-6, 8))
-    elif kind != "singing" and rng.random() < (0.1 if kind == "music" else 0.35):  # A fuller band, or a crowd.
+    elif kind != "singing" and rng.random() < (
+        0.15 if kind in ("music", "noise") else 0.35
+    ):  # A fuller band, or a crowd.
         sound += _played(corpus, rng, 1.3) * decibels(rng.uniform(-8, 0))
     return unit(sound)
 
@@ -124,7 +142,7 @@ def _noise(sources: Sources, rng: Generator, *, faint: bool) -> Floats:
     else:
         noise = sounds.soundscape(sources.speech, sources.noise, _LENGTH, RATE_HZ, rng)
     noise *= decibels(-rng.uniform(15, 55) if faint else -rng.uniform(-5, 20)) * (not faint or rng.random() > 0.08)
-    if rng.random() < 0.35:  # Otherwise whatever is loud, and starts and stops, would be music.
+    if rng.random() < 0.2:
         passing = _played(sources.noise, rng, 1.4) if rng.random() < 0.9 else synthesis.hum(_LENGTH, RATE_HZ, rng)
         noise += passing * _gate(*_anywhere(rng), rng) * decibels(rng.uniform(-20, 5))
     return noise
@@ -132,7 +150,7 @@ def _noise(sources: Sources, rng: Generator, *, faint: bool) -> Floats:
 
 def programme(sources: Sources, rng: Generator) -> tuple[Floats, Heard]:
     """Samples at RATE_HZ, and the truth about them. NaN stands where any answer will do."""
-    kind = str(rng.choice(list(_KIND_SHARES), p=list(_KIND_SHARES.values()))) if rng.random() < 0.55 else None
+    kind = str(rng.choice(list(_KIND_SHARES), p=list(_KIND_SHARES.values()))) if rng.random() < 0.8 else None
     talk_at, content_at, lowest_db = _anywhere(rng) if rng.random() < 0.6 else (0, _LENGTH), _anywhere(rng), -25
     if kind and rng.random() < 0.5:  # In turns.
         cut, pause = round(_LENGTH * rng.uniform(0.2, 0.8)), round(rng.uniform(0, 1.5) * RATE_HZ)
@@ -146,17 +164,18 @@ def programme(sources: Sources, rng: Generator) -> tuple[Floats, Heard]:
             speech, wanted = in_a_room(speech, RATE_HZ, sources.rooms, rng)
             room_db = max(room_db, 20 * np.log10(rms(speech - wanted) / rms(wanted)))
             speech *= np.float32(rms(wanted) / rms(speech))
-    content = np.zeros(_LENGTH, np.float32)
+    content: Floats = np.zeros(_LENGTH, np.float32)
     if kind:
         content = _content(sources, kind, rng) * _gate(*content_at, rng) * decibels(rng.uniform(lowest_db, 6))
     noise, band = _noise(sources, rng, faint=rng.random() < (0.75 if kind else 0.3)), _line(rng)
     speech, content, noise = (shaped(each, band) for each in (speech, content, noise))
+    content, noise = (0 * content, noise + content) if kind == "noise" else (content, noise)
     mixture = speech + content + noise
 
     of_speech, of_content, of_noise, of_all = map(_power, (speech, content, noise, mixture))
-    unsure, kinds = np.float32(np.nan), {name: np.zeros(STEPS, np.float32) for name in _KIND_SHARES}
+    unsure, kinds = np.float32(np.nan), {name: np.zeros(STEPS, np.float32) for name in _OVER_NOISE_DB}
     content_db = _smooth_db(of_content, 3)
-    if kind:
+    if kind in kinds:
         (least, enough), over = _OVER_NOISE_DB[kind], content_db - _smooth_db(of_noise, 3)
         sounding = content_db > max(content_db.max() - 30, -60)
         kinds[kind][:] = np.where(sounding & (over > least), np.where(over > enough, 1, unsure), 0)
@@ -164,12 +183,11 @@ def programme(sources: Sources, rng: Generator) -> tuple[Floats, Heard]:
             kinds["singing" if kind == "music" else "music"][kinds[kind] != 0] = unsure
     talking = local_minimum(widened(spoken > 0, 4).astype(np.float32), 3) > 0
     lead = _smooth_db(of_speech, 8) - _smooth_db(of_content * talking + np.float32(TINY), 8)
-    speech_db, noise_db = (np.clip(10 * np.log10(each / of_all), -50, 3) for each in (of_speech, of_noise + of_content))
+    speech_db = 10 * np.log10(of_speech / of_all)
+    # The voice of a song is a few dB over its band, and a bed lies much further under its talk.
     return mixture, Heard(
         speech=np.where((spoken > 0) & (speech_db < -15), unsure, spoken),
-        talk=np.where(talking & (lead > -4), np.where(lead > 3, 1, unsure), 0),
-        speech_db=np.maximum(speech_db, -25),
-        noise_db=np.where(of_all > 1e-12, noise_db, unsure),
+        talk=np.where(talking & (lead > 3), np.where(lead > 8, 1, unsure), 0),
         room_db=np.where((spoken > 0) & (speech_db > -3), room_db, unsure),
         **kinds,
     )
