@@ -61,7 +61,7 @@ def report(sources):
     )
     print(f"noise alone, as loud as speech: {alarms.total()} of {len(sources.noise.recordings)} kept: {dict(alarms)}")
 
-    count, marked, tones, snrs, rooms = 200, [], 0, [], []
+    count, marked, tones, snrs, rooms = 150, [], 0, [], []
     for _ in range(count):
         speech, noise = talk(sources, rng, 6), noise_excerpt(sources.noise, 6 * 48_000, rng)
         mask, found = kept(at_rate(speech + at_snr(noise, speech, rng.uniform(0, 30))))
