@@ -14,6 +14,6 @@ from unhiss.training.scenes.sources import read_corpora, split_sources
 
 with tempfile.TemporaryFile() as store:
     training, _ = split_sources(**read_corpora(Path(sys.argv[1]), store))
-    rows, truths = examples(training, 7_000, seed=1)
-tensors = train_detector(rows, truths, 2_500, lambda step, loss: step % 250 or print(step, f"{loss:.3f}"))
+    rows, truths = examples(training, 16_000, seed=1)
+tensors = train_detector(rows, truths, 4_500, lambda step, loss: step % 250 or print(step, f"{loss:.3f}"))
 safetensors.numpy.save_file(tensors, sys.argv[2])

@@ -18,10 +18,11 @@ from unhiss.pipeline.report import EventKind
 Mask = NDArray[np.bool_]
 _KINDS: tuple[EventKind, ...] = ("music", "singing", "applause", "laughter")
 # In steps of 64 ms.
-_SURE_RADIUS, _LIKELY_RADIUS, _GROWTH = 8, 24, 32
+_GROWTH = 32
 _LONGEST_HOLE, _SHORTEST, _LONGEST_PAUSE_IN_A_BED = 24, 14, 56
 REACH = _LONGEST_PAUSE_IN_A_BED + _LONGEST_HOLE
-_SURE, _LIKELY, _POSSIBLE = 0.75, 0.5, 0.12
+_ENOUGH = {8: 0.8, 24: 0.5, 48: 0.16}  # A radius, and the mean chance within it.
+_POSSIBLE = 0.02
 # In frames of 16 ms.
 _FLOOR_FRAMES, _EDGE_FRAMES, _PAUSE_FRAMES = 125, 50, 10
 _SHORT_FADE, _LONG_FADE = 0.6, 16.0
@@ -52,7 +53,7 @@ def kept_steps(heard: Heard) -> Mask:
     content = np.minimum(1, heard.music + heard.singing + heard.applause + heard.laughter)
     alone = content * (1 - heard.talk)
     # The longer it goes on, the less sure each moment needs to be.
-    certain = (_mean(alone, _SURE_RADIUS) > _SURE) | (_mean(alone, _LIKELY_RADIUS) > _LIKELY)
+    certain = np.any([_mean(alone, radius) > enough for radius, enough in _ENOUGH.items()], axis=0)
     possible = (_mean(content, 2) > _POSSIBLE) & (heard.talk < 0.5)
     near, kept = widened(certain, _GROWTH), np.zeros(len(content), bool)
     for first, last in runs(possible & near):
