@@ -52,7 +52,7 @@ def inspect(
         first = next(batches, [])
         outcomes = inspect_all(chain(first, chain.from_iterable(batches)), headerless, jobs or available_cores())
         for source, outcome in bars.track(outcomes, None if any(map(is_url, inputs)) else len(first), description=""):
-            name = source.address if source.named_directly else source.name
+            name = source.address
             if outcome is None:
                 continue
             found += 1

@@ -143,3 +143,13 @@ def test_evaluate_names_each_system_and_fails_on_missing_outputs():
 def test_the_version_is_the_one_that_is_cited():
     version = re.search(r"^version: (.+)", (signals.ROOT / "CITATION.cff").read_text(), re.MULTILINE)[1]
     assert run("--version").stdout == f"unhiss {version}\n"
+
+
+def test_inspect_gives_a_line_for_each_recording_and_changes_nothing():
+    files = {"in/a.wav": wav_bytes(signals.speech(seconds=2)), "in/b.wav": wav_bytes(signals.noisy(seconds=2))}
+    make(files := files | {"in/broken.wav": b"RIFF", "in/notes.txt": b"words"})
+    a, b, broken = map(json.loads, run("inspect", "in", "--json", status=1).stdout.splitlines())
+    assert (a["input"], b["input"], list(broken)) == ("in/a.wav", "in/b.wav", ["input", "error"])
+    assert a["snr_db"] > 20 > b["snr_db"]
+    assert re.findall(r"\w+\.wav", run("inspect", "in/a.wav", "in/b.wav").stdout) == ["b.wav", "a.wav"]
+    assert tree(".") == set(files)

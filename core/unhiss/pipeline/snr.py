@@ -35,7 +35,7 @@ class SpeechAndNoise:
     def add(self, samples: Samples, steps: Steps) -> None:
         count, speaking = len(steps.kept), (steps.heard.talk > 0.5) & ~steps.kept
         first = max(0, count - _SAMPLED) // 2 if self.steps else 0
-        sampled = ~steps.kept.any(1)[first : count - first]
+        sampled = steps.kept[first : count - first].sum(1) == 0
         self.steps += count
         self.speech_steps += int(speaking.any(1).sum())
         self.kept_steps += int(steps.kept.any(1).sum())

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from unhiss.audio.level import local_mean, runs, widened
 from unhiss.base.arrays import Floats
 from unhiss.pipeline.detection.detector import Heard
+from unhiss.pipeline.detection.features import step_power
 from unhiss.pipeline.detection.frames import FRAMES_A_STEP
 from unhiss.pipeline.report import EventKind
 
@@ -23,6 +24,7 @@ _LONGEST_HOLE, _SHORTEST, _LONGEST_PAUSE_IN_A_BED = 24, 14, 56
 REACH = _LONGEST_PAUSE_IN_A_BED + _LONGEST_HOLE
 _ENOUGH = {8: 0.8, 24: 0.5, 48: 0.16}  # A radius, and the mean chance within it.
 _POSSIBLE = 0.02
+_OVER_A_BED = 5  # In power.
 # In frames of 16 ms.
 _FLOOR_FRAMES, _EDGE_FRAMES, _PAUSE_FRAMES = 125, 50, 10
 _SHORT_FADE, _LONG_FADE = 0.6, 16.0
@@ -49,7 +51,19 @@ def has_a_bed(heard: Heard, step: int) -> bool:
     return _under_talk(heard, slice(max(0, step - _GROWTH), step + _GROWTH))
 
 
-def kept_steps(heard: Heard) -> Mask:
+def _is_in_a_bed(heard: Heard, power: Floats, first: int, last: int) -> bool:
+    """Under talk a soft bed is hard to hear. Its level in the pause gives it away."""
+    own, sides = slice(first, last), (slice(max(0, first - _LONGEST_HOLE), first), slice(last, last + _LONGEST_HOLE))
+    is_music = heard.music[own].sum() > (heard.applause + heard.laughter + heard.singing)[own].sum()
+    return all(
+        _under_talk(heard, each)
+        or (is_music and (power * heard.talk)[each].sum() > _OVER_A_BED * _LONGEST_HOLE * power[own].mean())
+        for each in sides
+    )
+
+
+def kept_steps(heard: Heard, power: Floats) -> Mask:
+    """`power` is that of each step."""
     content = np.minimum(1, heard.music + heard.singing + heard.applause + heard.laughter)
     alone = content * (1 - heard.talk)
     # The longer it goes on, the less sure each moment needs to be.
@@ -62,8 +76,7 @@ def kept_steps(heard: Heard) -> Mask:
         if first and last < len(kept) and last - first <= _LONGEST_HOLE:
             kept[first:last] = heard.talk[first:last].mean() < 0.5 or content[first:last].mean() > 0.5
     for first, last in runs(kept):
-        sides = (slice(max(0, first - _LONGEST_HOLE), first), slice(last, last + _LONGEST_HOLE))
-        in_a_bed = all(_under_talk(heard, each) for each in sides)
+        in_a_bed = _is_in_a_bed(heard, power, first, last)
         kept[first:last] = last - first >= (_LONGEST_PAUSE_IN_A_BED if in_a_bed else _SHORTEST)
     return kept
 
@@ -85,7 +98,7 @@ def _end(level: Floats, talk: Mask, last: int) -> tuple[float, float]:
 def find_stretches(heard: Heard, power: Floats) -> list[Stretch]:
     stretches = []
     level, talk, final = power[:, 1:].sum(1), np.repeat(heard.talk > 0.5, FRAMES_A_STEP), len(power) - 1
-    for first, last in runs(kept_steps(heard)):
+    for first, last in runs(kept_steps(heard, step_power(power))):
         kind = max(_KINDS, key=lambda name: getattr(heard, name)[first:last].sum())
         backwards, fade_in = _end(level[::-1], talk[::-1], len(level) - first * FRAMES_A_STEP)
         end, fade_out = _end(level, talk, last * FRAMES_A_STEP)

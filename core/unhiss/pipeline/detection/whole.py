@@ -39,7 +39,9 @@ def hear_windows(
         for each in listen(window, grid, mode):
             weights = ear_weights(np.arange(each.power.shape[1]) * grid.bin_hz, rate).astype(np.float32)
             loudness = each.scale * step_power(each.power * weights).astype(np.float64)
-            columns += [[*each.heard, stretches.kept_steps(each.heard), loudness]] * (len(each.channels) or channels)
+            columns += [[*each.heard, stretches.kept_steps(each.heard, loudness), loudness]] * (
+                len(each.channels) or channels
+            )
         *heard, kept, loudness = (
             np.array(columns).T[keep.start // grid.step : -(-keep.stop // grid.step)].swapaxes(0, 1)
         )
