@@ -61,7 +61,7 @@ def test_key_tones_in_a_noisy_call_can_be_read(tmp_path, snr_db):
     call, _ = sounds.laid_out(8_000, signals.speech(8_000, 2), 0.3, *keys, signals.speech(8_000, 2))
     fan = signals.speech(8_000, len(call) / 8_000, "noise/fan.flac")
     noise = fan / fan.std() + signals.hiss(len(call), 1)
-    result, events = cleaned(tmp_path, call + noise * 0.05 / noise.std() * 10 ** (-snr_db / 20), 8_000)
+    _, events = cleaned(tmp_path, call + noise * 0.05 / noise.std() * 10 ** (-snr_db / 20), 8_000)
     raw = signals.ffmpeg("-i", tmp_path / "out.wav", "-ar", 22_050, "-f", "s16le", "-")
     read = subprocess.run(
         [program("multimon-ng"), "-q", "-a", "DTMF", "-t", "raw", "-"], input=raw, capture_output=True
