@@ -106,7 +106,7 @@ def plan_manifest(path: Path, column: str | None, layout: Layout, options: Enhan
     for number, (row, source) in enumerate(zip(manifest.rows, sources, strict=True)):
         if source.problem or source.origin in distinct:
             continue
-        if (other := names.setdefault(source.name, source)) is source:
+        if (other := names.setdefault(source.name, source)) is source or not _folders(layout):
             distinct[source.origin] = source
         else:
             problem = f"it and {other.address} would both be written as {source.name}; give {row.address}'s whole path"

@@ -64,6 +64,11 @@ def test_a_table_keeps_its_cells_and_its_results_keep_their_places_as_it_grows(e
         enhance("--manifest", "lists/m.csv", "-o", "out")
 
 
+def test_a_path_is_found_as_windows_and_macos_spell_it(enhance):
+    make({"in/é.wav": call(1), "list.txt": "in\\e\u0301.wav".encode()})
+    assert enhance("--manifest", "list.txt", "-o", "out").cleaned == {"in/é.wav"}
+
+
 def test_a_list_becomes_a_table_in_which_names_stay_text(enhance):
     make({"=a, b.wav": call(1), "list.txt": b"=a, b.wav\n"})
     enhance("--manifest", "list.txt", "--suffix", "_clean")

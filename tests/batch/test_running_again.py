@@ -107,7 +107,7 @@ def test_a_run_that_ends_between_the_record_and_the_file_carries_on(enhance, mon
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
             patch.setattr(Path, "replace", die_at_the_output), enhance(*FOLDER)
         with Path("out", ledger.NAME).open("a") as file:
-            file.write('[1, "a line that was cut sh')
+            file.write('1\t"a.wav"\t["a line that was cut sh')
         assert enhance(*FOLDER).cleaned and enhance(*FOLDER).unchanged
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -34,11 +35,9 @@ def make(files):
 
 
 def tree(folder):
-    return {
-        str(path.relative_to(folder))
-        for path in Path(folder).rglob("*")
-        if path.is_file() and path.name != ".unhiss-done"
-    }
+    """Without the records. os.walk passes over a hidden folder that a running command removes."""
+    paths = (Path(place, name) for place, _, names in os.walk(folder) for name in names if name != ".unhiss-done")
+    return {str(path.relative_to(folder)) for path in paths if path.is_file()}
 
 
 @pytest.mark.parametrize("source", ["in", "in.zip"])

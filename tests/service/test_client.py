@@ -43,7 +43,7 @@ def test_an_interrupted_run_sends_and_cleans_nothing_twice(embedded, api):
         with subprocess.Popen([*UNHISS, *arguments], env=clean_environment(UNHISS_API_KEY=api.key)) as process:
             wait_for(is_far_enough)
             process.send_signal(signal.SIGINT)
-    fetched = {path: path.stat().st_ino for path in Path("out").iterdir()}
+    fetched = {path: path.stat().st_ino for path in Path("out").glob("*.wav")}
     run(*arguments, UNHISS_API_KEY=api.key)
     (job,) = api.everything("/v1/jobs")
     assert len(api.everything("/v1/files")) == len(tree("out")) == 60

@@ -134,7 +134,9 @@ def test_what_the_protocol_forbids_changes_nothing(service, api):
     send(api, url, 0, b"abc")
     send(api, url, 0, b"abc", 409)
     send(api, url, 3, b"def", 413)
-    send(service.new_owner(), url, 3, b"de", 404)
+    send(other := service.new_owner(), url, 3, b"de", 404)
+    assert {other.request(method, url, headers=TUS).status_code for method in ("HEAD", "DELETE")} == {404}
+    assert other.everything("/v1/uploads") == []
     api.call("PATCH", url, 415, headers=TUS | {"Upload-Offset": "3"}, content=b"de")
     assert (offset_of(api, url), api.everything("/v1/files")) == (3, [])
     api.call("POST", url, 204, headers=TUS | {"X-HTTP-Method-Override": "DELETE"})

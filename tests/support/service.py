@@ -28,6 +28,8 @@ class Service:
         arguments = ["serve", "--port", self.port, *([] if workers is None else ["--workers", workers])]
         self.server = Process([*command, *arguments], folder / "serve.log", self.port, env=self.environment, cwd=folder)
         self.workers, self._owners = [], 0
+        # The port opens before the welcome is printed and the API has loaded.
+        httpx.get(f"{self.url}/healthz", timeout=120)
 
     def add_worker(self, pool="cpu", slots=1, **variables):
         log = self.folder / f"worker-{len(self.workers)}.log"

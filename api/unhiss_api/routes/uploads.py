@@ -102,7 +102,7 @@ def _find(upload_id: str) -> Upload:
     return upload
 
 
-@endpoint("OPTIONS", PATH, 204, public=True)
+@endpoint("OPTIONS", PATH, 204)
 def describe_uploads() -> Response:
     """Learn what of the tus protocol is supported."""
     limit = str(store().settings.max_file_bytes)
@@ -139,23 +139,23 @@ def list_uploads(query: Paging) -> Page[UploadView]:
         return newest_first(session, Upload, query, UploadView.model_validate)
 
 
-@endpoint("HEAD", PATH + "/{id}", waits=True)
-def read_upload(id: str) -> Response:
+@endpoint("HEAD", PATH + "/{upload_id}", waits=True)
+def read_upload(upload_id: str) -> Response:
     """Learn from `Upload-Offset` where to go on."""
     _check_version()
-    with _alone_with(id):
-        return _state(_find(id), 200)
+    with _alone_with(upload_id):
+        return _state(_find(upload_id), 200)
 
 
-@endpoint("PATCH", PATH + "/{id}", 204, waits=True)
-def continue_upload(id: str) -> Response:
+@endpoint("PATCH", PATH + "/{upload_id}", 204, waits=True)
+def continue_upload(upload_id: str) -> Response:
     """Send more, from `Upload-Offset`, as `application/offset+octet-stream`. If it breaks off, what arrived is kept."""
     _check_version()
     if request.mimetype != _MEDIA_TYPE:
         raise UnsupportedMediaType(f"send the body as {_MEDIA_TYPE}")
     offset = _number("Upload-Offset")
-    with _alone_with(id, reads_body=True):
-        upload = _find(id)
+    with _alone_with(upload_id, reads_body=True):
+        upload = _find(upload_id)
         if offset != upload.offset:
             raise ConflictError(f"the upload has {upload.offset:,} bytes; go on from there")
         if offset + (request.content_length or 0) > upload.size:
@@ -184,21 +184,21 @@ def _receive(path: Path, most: int) -> int:
         return file.tell()
 
 
-@endpoint("DELETE", PATH + "/{id}", 204, waits=True)
-def delete_upload(id: str) -> None:
+@endpoint("DELETE", PATH + "/{upload_id}", 204, waits=True)
+def delete_upload(upload_id: str) -> None:
     """Give up an unfinished upload. One that gets nothing for a day is deleted anyway."""
     _check_version()
-    with _alone_with(id):
-        remove(store(), Upload, owner(), id)
+    with _alone_with(upload_id):
+        remove(store(), Upload, owner(), upload_id)
 
 
-@endpoint("POST", PATH + "/{id}", 204, waits=True)
-def override_method(id: str) -> Response | None:
+@endpoint("POST", PATH + "/{upload_id}", 204, waits=True)
+def override_method(upload_id: str) -> Response | None:
     """For clients that cannot send PATCH or DELETE: name it in `X-HTTP-Method-Override`."""
     match request.headers.get("X-HTTP-Method-Override"):
         case "PATCH":
-            return continue_upload(id)
+            return continue_upload(upload_id)
         case "DELETE":
-            delete_upload(id)
+            delete_upload(upload_id)
             return None
     raise MethodNotAllowed(["HEAD", "PATCH", "DELETE"], "X-HTTP-Method-Override must be PATCH or DELETE")

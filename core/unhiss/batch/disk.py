@@ -5,7 +5,6 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -120,14 +119,14 @@ class Disk:
         found = {}
         for folder, inside in groupby(addresses, os.path.dirname):
             tick()
-            ledger = _ledger(self._confined(folder))
-            lines = ledger.lines()
+            ledger, present = _ledger(self._confined(folder)), {}
             for address in inside:
-                try:
-                    status = os.lstat(address)
+                try:  # noqa: SIM105 (it is faster)
+                    present[os.path.basename(address)] = address, os.lstat(address)
                 except (FileNotFoundError, NotADirectoryError):
-                    continue
-                name = os.path.basename(address)
+                    pass
+            lines = ledger.lines(present) if present else {}
+            for name, (address, status) in present.items():
                 history = lines.get(name) if stat.S_ISREG(status.st_mode) else None
                 found[address] = _identified(ledger, address, name, status, history) if history else Held()
         return found
@@ -173,13 +172,13 @@ def _identified(ledger: Ledger, address: str, name: str, status: os.stat_result,
     stamp = output_stamp(status)
     for line in reversed(history):
         if line.stamp == stamp:
-            return Held(line.record, False, partial(ledger.report, name, line.record))
+            return Held(line.record, False, line.facts)
     # A copy of the folder has other times.
     with suppress(OSError):
         alike = [line for line in reversed(history) if line.stamp.startswith(f"{status.st_size}:")]
         digest = digest_of(Path(address)) if alike else None
-        if record := next((line.record for line in alike if line.record.digest == digest), None):
+        if same := next((line for line in alike if line.record.digest == digest), None):
             with suppress(OSError):
-                ledger.add(name, stamp, record, ledger.report(name, record))
-            return Held(record, False, partial(ledger.report, name, record))
+                ledger.add(name, stamp, same.record, same.facts())
+            return Held(same.record, False, same.facts)
     return Held(history[-1].record, is_edited=True)

@@ -8,7 +8,7 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -21,15 +21,22 @@ if sys.platform != "win32":
     import fcntl
 
 NAME = ".unhiss-done"
-_FORMAT = 1
+_FORMAT = b"1"
 _LINES_WORTH_DROPPING = 1000
 
 
 class Line(NamedTuple):
+    """In the file it has four fields with tabs between: the format, and as JSON the name, these two, and the report."""
+
     stamp: str
     record: Record
-    offset: int
-    """Where it is in the file. Its report stays there, as a million of them would fill the memory."""
+    report: bytes
+
+    def facts(self) -> Facts | None:
+        with suppress(ValueError):
+            found: Facts | None = json.loads(self.report)
+            return found
+        return None
 
 
 def output_stamp(status: os.stat_result) -> str:
@@ -41,86 +48,87 @@ def _not_a_link(path: str, flags: int) -> int:
     return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0), 0o666)
 
 
-def _parse(text: bytes, offset: int) -> tuple[str, Line] | None:
-    """None for a line that was cut short or that a newer unhiss wrote. Its file then counts as a stranger's."""
+def _key(name: str) -> bytes:
+    return json.dumps(name).encode()
+
+
+def _line_at(file: IO[bytes], offset: int) -> Line | None:
+    file.seek(offset)
     try:
-        version, name, stamp, *record = json.loads(text.partition(b"\t")[0].decode())
-        return (str(name), Line(str(stamp), Record(*record), offset)) if version == _FORMAT else None
+        _, _, fields, report = file.readline().split(b"\t")
+        stamp, *record = json.loads(fields.decode())
+        return Line(str(stamp), Record(*record), report)
     except (ValueError, TypeError):
         return None
 
 
 class Ledger:
+    """Only the places of the lines are kept in memory, since a folder may have a million."""
+
     def __init__(self, folder: str) -> None:
         self._path = Path(folder, NAME)
-        self._lines: dict[str, list[Line]] = {}
+        self._offsets: dict[bytes, tuple[int, ...]] = {}
         self._first, self._read_to = b"", 0
         self._lock = threading.Lock()
 
-    def lines(self) -> dict[str, list[Line]]:
-        """By name, oldest first. Reads only what is new since the last call."""
-        with self._lock:
-            try:
-                with open(self._path, "rb", opener=_not_a_link) as file:
-                    self._catch_up(file)
-            except (FileNotFoundError, NotADirectoryError):
-                self._lines, self._first, self._read_to = {}, b"", 0
-            return self._lines
+    def lines(self, names: Iterable[str]) -> dict[str, list[Line]]:
+        """For each name, oldest first."""
+        try:
+            with self._lock, open(self._path, "rb", opener=_not_a_link) as file:
+                self._catch_up(file)
+                places = ((name, self._offsets.get(_key(name), ())) for name in names)
+                return {name: [line for each in found if (line := _line_at(file, each))] for name, found in places}
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
 
     def _catch_up(self, file: IO[bytes]) -> None:
+        """A line that was cut short, or that a newer unhiss wrote, is passed over. Its file is then a stranger's."""
         file.seek(0)
         if (first := file.readline()) != self._first:  # Each new file begins with a line of its own.
-            self._lines, self._first, self._read_to = {}, first, 0
+            self._offsets, self._first, self._read_to = {}, first, 0
         file.seek(self._read_to)
         for text in file:
             if not text.endswith(b"\n"):
                 break
-            if found := _parse(text, self._read_to):
-                self._lines.setdefault(found[0], []).append(found[1])
+            if len(fields := text.split(b"\t")) == 4 and fields[0] == _FORMAT:
+                self._offsets[fields[1]] = (*self._offsets.get(fields[1], ()), self._read_to)
             self._read_to += len(text)
 
-    def report(self, name: str, record: Record) -> Facts | None:
-        line = next((each for each in reversed(self.lines().get(name, ())) if each.record == record), None)
-        with suppress(OSError, ValueError), open(self._path, "rb", opener=_not_a_link) as file:
-            file.seek(line.offset if line else 0)
-            text = file.readline()
-            if line and _parse(text, line.offset) == (name, line):
-                found: Facts | None = json.loads(text.partition(b"\t")[2])
-                return found
-        return None
-
     def add(self, name: str, stamp: str, record: Record, report: Facts | None, *, durably: bool = False) -> None:
-        text = f"{json.dumps([_FORMAT, name, stamp, *record])}\t{json.dumps(report, separators=(',', ':'))}\n"
+        values = (json.dumps(each, separators=(",", ":")).encode() for each in ([stamp, *record], report))
+        text = b"\t".join([_FORMAT, _key(name), *values])
         with self._locked() as file:
             if size := file.seek(0, os.SEEK_END):
                 file.seek(size - 1)
-            start = (
-                _heading() if not size else b"" if file.read(1) == b"\n" else b"\n"
-            )  # A full disk cuts a line short.
-            file.write(start + text.encode())
+                text = text if file.read(1) == b"\n" else b"\n" + text  # A full disk cuts a line short.
+            file.write(b"%s%s\n" % (b"" if size else _heading(), text))
             file.flush()
             if durably:
                 os.fsync(file.fileno())
 
     def compact(self) -> None:
         """Drop the lines of files that were deleted or replaced, once they are the greater part."""
-        lines = self.lines()
-        count = sum(map(len, list(lines.values())))
-        if count < _LINES_WORTH_DROPPING or 2 * len(lines.keys() & os.listdir(self._path.parent)) > count:
-            return
+        self.lines([])
+        with self._lock:
+            count = sum(map(len, self._offsets.values()))
+            if count < _LINES_WORTH_DROPPING or 2 * len(self._present().keys() & self._offsets.keys()) > count:
+                return
         with self._locked() as file, self._lock, atomic_path(self._path) as scratch, scratch.open("wb") as new:
             self._catch_up(file)
             new.write(_heading())
-            present = set(os.listdir(self._path.parent))
-            recent = self._read_to - 2**16  # Their files may be about to arrive.
-            for name, history in self._lines.items():
-                stamp = output_stamp(self._path.with_name(name).lstat()) if name in present else None
-                fitting = [each for each in history if each.stamp == stamp] or (history if stamp else [])
-                for offset in sorted(
-                    {each.offset for each in history if each.offset >= recent or [each] == fitting[-1:]}
-                ):
+            present, recent = self._present(), self._read_to - 2**16  # The files of these may be about to arrive.
+            for key, offsets in self._offsets.items():
+                kept = {offset for offset in offsets if offset >= recent}
+                if name := present.get(key):
+                    stamp = output_stamp(self._path.with_name(name).lstat())
+                    fitting = [each for each in offsets if (line := _line_at(file, each)) and line.stamp == stamp]
+                    kept.update(fitting[-1:] or offsets)
+                for offset in sorted(kept):
                     file.seek(offset)
                     new.write(file.readline())
+
+    def _present(self) -> dict[bytes, str]:
+        return {_key(name): name for name in os.listdir(self._path.parent)}
 
     @contextmanager
     def _locked(self) -> Iterator[IO[bytes]]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Literal
+from unicodedata import normalize
 
 from unhiss.base.errors import UsageError
 from unhiss.base.spreadsheet import as_text
@@ -72,7 +73,9 @@ class Manifest:
         return replace(next(walk(Path(found[0]))), name=safe_name(name))
 
     def _find(self, address: str) -> list[str]:
-        for spelling in dict.fromkeys((address, address.replace("\\", "/"))):  # As Windows writes it.
+        """Windows writes backslashes, and macOS splits accents from their letters."""
+        slashed = address.replace("\\", "/")
+        for spelling in dict.fromkeys((address, slashed, normalize("NFC", slashed), normalize("NFD", slashed))):
             places = (os.path.join(self.path.parent, spelling), spelling)
             if found := {os.path.realpath(place): place for place in reversed(places) if os.path.lexists(place)}:
                 return list(found.values())
@@ -121,7 +124,7 @@ def read_manifest(path: Path, column: str | None = None) -> Manifest:
         text = path.read_text("utf-8-sig", "surrogateescape")  # A row with other bytes may still name a file.
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
-    if "\0" in text[:100]:
+    if text[:40].count("\0") > 2:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8, or from a spreadsheet as CSV UTF-8")
     names = (column,) if column else PATH_COLUMNS
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -204,7 +207,7 @@ def _records(lines: list[str], start: int, header: list[str], place: int, delimi
             for cells in reader:
                 number, start = start + 1, first + reader.line_num
                 if any(cell.strip() for cell in cells[len(header) :]) or (0 < len(cells) <= place and any(cells)):
-                    yield Row(number, cells, problem=f"it has {len(cells)} cells, and the header has {len(header)}")
+                    yield Row(number, cells, problem=f"the header has {len(header)} cells, and it has {len(cells)}")
                 elif any(cell.strip() for cell in cells) and cells != header:
                     yield _row(number, cells, cells[place])
             return

@@ -103,19 +103,21 @@ def plan_folder(sources: Sequence[Source], layout: Layout) -> list[Task]:
     def outputs(source: Source, places: Layout, beside: str) -> list[Output]:
         return places.outputs(source.name, stems.get(source.name if layout.folder else source.origin), beside)
 
-    taken = {split_extension(_real_input(source))[0] for source in inputs if not source.problem}
-    for source in inputs:
-        for output in outputs(source, homes, source.origin):
-            if output.role != "labels" and not taken.isdisjoint(
-                (split_extension(output.address)[0], output.with_extension(""))
-            ):
+    folders = tuple(each for each in (homes.folder, homes.noise_folder) if each is not None)
+    within_reach = (
+        each for source in inputs if not source.problem and (each := _real_input(source)).startswith(folders)
+    )
+    if taken := {split_extension(each)[0] for each in within_reach}:
+        for source in inputs:
+            audio = (each for each in outputs(source, homes, source.origin) if each.role != "labels")
+            if any(split_extension(each.address)[0] in taken or each.with_extension("") in taken for each in audio):
                 raise UsageError(f"the output for {source.name} could replace an input; choose another folder")
-    return [
-        Task(
-            source, [] if source.origin in results else outputs(source, layout, "" if layout.folder else source.address)
-        )
-        for source in sources
-    ]
+
+    def task(source: Source) -> Task:
+        beside = "" if layout.folder else source.address
+        return Task(source, [] if source.origin in results else outputs(source, layout, beside))
+
+    return list(map(task, sources))
 
 
 def _results_among(sources: Sequence[Source], homes: Layout) -> set[str]:

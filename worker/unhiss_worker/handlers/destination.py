@@ -6,6 +6,7 @@ from unhiss.batch.cleaning import recipe_for
 from unhiss.batch.delivery import Courier
 from unhiss.batch.outputs import Layout, Output
 from unhiss.batch.places import real
+from unhiss.batch.storage import join
 from unhiss.methods.model import Model
 from unhiss_store.job_types.enhance import EnhanceRequest
 from unhiss_store.locations import OpenLocation
@@ -21,6 +22,9 @@ class Destination:
 
     def outputs(self, name: str, stem: str | None) -> list[Output]:
         return self.layout.outputs(name, stem)
+
+    def tidy(self, folder: str) -> None:
+        self.location.storage.tidy(join(self.layout.folder, folder))
 
 
 def destination_of(context: Context, request: EnhanceRequest, model: Model | None) -> Destination | None:

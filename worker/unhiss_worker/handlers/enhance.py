@@ -43,6 +43,8 @@ def enhance_item(context: Context, item: Item, request: EnhanceRequest) -> Outco
     destination = destination_of(context, request, model)
     if item.role == "listing":
         return list_source(context, item, request, destination)
+    if destination and item.losses:  # Its last worker may have left half a file.
+        destination.tidy(item.name.rpartition("/")[0])
     # A stored file has lost its name, which is all that tells a telephone system's format.
     options = request.model_copy(update={"raw": request.raw or RawFormat.of_name(item.name)})
 

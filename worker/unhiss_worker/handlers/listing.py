@@ -1,5 +1,6 @@
 """Turning a location's files into items, a batch at a time, so that work begins before the listing ends."""
 
+import posixpath
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -44,6 +45,11 @@ def list_source(
     stems, count = longer_stems(each.name for each in entries), len(entries)
     if destination:
         wanted = [Wanted(join(root, e.name), e.stamp, destination.outputs(e.name, stems.get(e.name))) for e in entries]
+        # A folder that the last batch ended in has been seen to.
+        for each in {posixpath.dirname(entry.name) for entry in entries} - {
+            posixpath.dirname(after) if after else None
+        }:
+            destination.tidy(each)
         done = destination.courier.finished(wanted, destination.format)
         entries = [each for each, earlier in zip(entries, done, strict=True) if not earlier]
 
