@@ -3,8 +3,10 @@
 import logging
 import time
 from functools import partial
+from typing import cast
 
 from flask import Flask, Response, g, request
+from flask.json.provider import DefaultJSONProvider
 
 from unhiss_api import auth, problems
 from unhiss_api.connections import ADMIT
@@ -29,6 +31,7 @@ def create_app(store: Store) -> Flask:
     app = Flask(__name__)
     app.extensions["unhiss"] = Parts(store)
     app.url_map.merge_slashes = False
+    cast(DefaultJSONProvider, app.json).sort_keys = False  # The page shows options in the order of their schema.
     for each in ENDPOINTS:
         rule = each.path.replace("{", "<").replace("}", ">")
         automatic = each.path != uploads.PATH  # It has an OPTIONS of its own.

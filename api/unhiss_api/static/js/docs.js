@@ -5,6 +5,8 @@ import { h, table } from "./dom.js";
 
 const { paths, components } = await get("/openapi.json");
 
+const withCode = (text = "") => text.split("`").map((part, index) => (index % 2 ? h("code", null, part) : part));
+
 function typeOf(schema) {
   const name = schema.$ref?.split("/").at(-1);
   if (name) return h("a", { href: `#${name}` }, name);
@@ -15,7 +17,7 @@ function typeOf(schema) {
 }
 
 function fields(entries, required = []) {
-  const row = ([name, schema]) => [h("code", null, name), [typeOf(schema), required.includes(name) && " (required)"], schema.description];
+  const row = ([name, schema]) => [h("code", null, name), [typeOf(schema), required.includes(name) && " (required)"], withCode(schema.description)];
   return entries.length > 0 && table([["Name", "Type", "Meaning"], ...entries.map(row)], "");
 }
 
@@ -29,7 +31,7 @@ function operation(path, [method, details]) {
   const query = details.parameters.filter((each) => each.in === "query").map((each) => [each.name, each.schema]);
   return h("section.card", null,
     h("h2", null, h("code", null, `${method.toUpperCase()} ${path}`)),
-    h("p", null, `${details.summary} ${details.description}`),
+    h("p", null, withCode(`${details.summary} ${details.description}`)),
     fields(query),
     h("div", null,
       content("Send", details.requestBody),

@@ -1,29 +1,35 @@
 // One page of a list at a time, so that its length does not matter.
 
 import { get } from "./api.js";
-import { button, h, refill } from "./dom.js";
+import { h, refill } from "./dom.js";
+import { button } from "./forms.js";
+
+export const listOf = (row) => (items) => h("ul.list", null, items.map(row));
 
 export class PagedList {
   element = h("div.stack");
   #cursors = [null];
-  #filter = {};
+  #asked = 0;
 
-  constructor(path, row, whenEmpty) {
-    Object.assign(this, { path, row, whenEmpty });
+  /** `draw` gets a page's items. */
+  constructor(path, draw, whenEmpty, query = {}) {
+    Object.assign(this, { path, draw, whenEmpty, query });
   }
 
-  filter(query) {
-    [this.#filter, this.#cursors] = [query, [null]];
+  /** Changes part of the query, and goes to the first page. A null is left out. */
+  filter(changes) {
+    [this.query, this.#cursors] = [{ ...this.query, ...changes }, [null]];
     return this.refresh();
   }
 
   async refresh() {
-    const cursor = this.#cursors.at(-1);
-    const page = await get(`${this.path}?${new URLSearchParams({ limit: 25, ...this.#filter, ...(cursor && { cursor }) })}`);
+    const [asked, cursor] = [++this.#asked, this.#cursors.at(-1)];
+    const page = await get(this.path, Object.entries({ limit: 25, ...this.query, cursor }).filter(([, value]) => value !== null));
+    if (asked !== this.#asked) return page.items;
+    if (cursor && !page.items.length) return this.#cursors.pop(), this.refresh(); // Its last row was deleted.
     const turn = (label, change) => button(label, () => (change(), this.refresh()));
-    if (cursor !== this.#cursors.at(-1)) return page.items;
-    refill(this.element, page, () => [
-      page.items.length ? h("ul.list", null, page.items.map(this.row)) : this.whenEmpty,
+    refill(this.element, [this.query, page], () => [
+      page.items.length ? this.draw(page.items) : this.whenEmpty,
       (cursor || page.next) &&
         h("div.row", null,
           cursor && turn("Previous", () => this.#cursors.pop()),

@@ -1,13 +1,21 @@
 // Choosing files and folders, and uploading them as soon as they are chosen.
 
-import { upload } from "./api.js";
-import { button, fill, h, hint } from "./dom.js";
-import { count, megabytes } from "./words.js";
+import { complain } from "./alerts.js";
+import { call, poll } from "./api.js";
+import { fill, h, hint, refill } from "./dom.js";
+import { button } from "./forms.js";
+import { upload } from "./uploads.js";
+import { count, size } from "./words.js";
 
+export const MOST_FILES = 10000;
 const AT_ONCE = 3;
-const LISTED = 6;
-const MOST_FILES = 10000;
-const CLUTTER = /(^|\/)(\.|__MACOSX\/|Thumbs\.db$|desktop\.ini$)/i;
+const [LISTED, LISTED_MORE] = [6, 100];
+// What systems leave in folders. A dot alone hides nothing: there are songs called "...and so".
+const CLUTTER = /(^|\/)(\._|(__MACOSX|@eaDir|\.(git|hg|svn|cache|trash[^/]*|thumbnails|spotlight-v100|fseventsd))\/|(\.[^./]*|thumbs\.db|desktop\.ini)$)/i;
+const SOUND = /\.(3g[2p]|aac|ac3|aif[cf]?|amr|au|avi|caf|flac|m4[ab]|mk[av]|mov|mp[234]|og[ag]|opus|sph|w64|wav|webm|wm[av]|wv)$/i;
+
+/** Going by its name. */
+export const isSound = (name) => SOUND.test(name);
 
 async function* filesUnder(entry) {
   if (entry.isFile) {
@@ -23,11 +31,15 @@ async function* filesUnder(entry) {
 export class Picker {
   #entries = [];
   #sending = 0;
-  #status = h("div.stack");
+  #listed = LISTED;
   #drawing = false;
+  #summary = h("div.stack");
+  #progress = h("progress", { hidden: true, "aria-label": "Upload" });
+  #list = h("div.stack");
 
-  constructor(prompt, onChange = () => {}) {
-    this.onChange = onChange;
+  /** `files` and `failed` are what it starts with, as `stored` and `failed` give them. */
+  constructor(prompt, signal, onChange, { files: stored = [], failed = [] } = {}) {
+    Object.assign(this, { signal, onChange });
     const [files, folder] = [{ multiple: true }, { webkitdirectory: true }].map((kind) =>
       h("input", { type: "file", hidden: true, ...kind, onchange: (event) => this.#chosen(event.target) }),
     );
@@ -37,23 +49,42 @@ export class Picker {
     };
     const zone = h(
       "div.drop",
-      { ondragover: hover, ondragleave: hover, ondrop: (event) => (hover(event), this.#dropped(event.dataTransfer)) },
+      { ondragover: hover, ondragleave: hover, ondrop: (event) => (hover(event), this.#dropped(event.dataTransfer).catch(complain)) },
       h("strong", null, prompt),
       h("div.row", null, button("Choose files", () => files.click()), button("Choose a folder", () => folder.click())),
       hint("WAV, MP3, M4A, FLAC, Opus, videos and more, or a zip of them"),
       files,
       folder,
     );
-    this.element = h("div.stack", null, zone, this.#status);
+    this.element = h("div.stack", null, zone, this.#summary, this.#progress, this.#list);
+    this.#entries = [
+      ...stored.map((each) => ({ name: each.name, stored: each, started: true })),
+      ...failed.map(({ name, reason }) => ({ name, error: reason })),
+    ];
+    addEventListener("beforeunload", (event) => this.isBusy && event.preventDefault(), { signal });
+    this.#changed();
   }
 
-  /** The uploads, as {id, name, is_archive, inFolder}, once all of them have ended. */
-  get ready() {
-    const ended = this.#entries.every((entry) => entry.stored || entry.error);
-    return ended ? this.#entries.flatMap((entry) => entry.stored ?? []) : [];
+  get isBusy() {
+    return this.#entries.some((entry) => !entry.stored && !entry.error);
   }
 
-  clear() {
+  /** The files that have arrived, as {id, name, is_archive}. */
+  get stored() {
+    return this.#entries.flatMap((entry) => entry.stored ?? []);
+  }
+
+  /** Those that will not, as {name, reason}. */
+  get failed() {
+    return this.#entries.filter((entry) => entry.error).map(({ name, error }) => ({ name, reason: error.slice(0, 200) }));
+  }
+
+  get isReady() {
+    return !this.isBusy && this.stored.length > 0;
+  }
+
+  /** Empties the list and keeps the uploads, which something now uses. */
+  release() {
     this.#entries = [];
     this.#changed();
   }
@@ -74,27 +105,55 @@ export class Picker {
   }
 
   #add(found) {
-    const wanted = found.filter(({ name }) => !CLUTTER.test(name));
+    const isEmptyStray = ({ file, name }) => !file.size && name.includes("/") && !isSound(name);
+    const wanted = found.filter((each) => !CLUTTER.test(each.name) && !isEmptyStray(each));
     if (this.#entries.length + wanted.length > MOST_FILES) {
-      fill(this.#status, h("p.error", null, `For more than ${count(MOST_FILES, "file")}, make a zip and add that.`));
+      this.#summary.shownState = null;
+      fill(this.#summary, h("p.error", { role: "alert" }, `For more than ${count(MOST_FILES, "file")}, make a zip and add that.`));
       return;
     }
-    this.#entries.push(...wanted.map((each) => ({ ...each, sent: 0, error: each.file.size ? null : "The file is empty" })));
-    for (; this.#sending < AT_ONCE; this.#sending++) this.#sendRest().finally(() => this.#sending--);
+    this.#entries.push(...wanted.map((each) => ({ ...each, sent: 0, error: each.file.size ? null : "The file is empty." })));
+    this.#start();
+  }
+
+  #start() {
+    for (let idle = AT_ONCE - this.#sending; idle > 0; idle--) this.#sendRest();
     this.#changed();
   }
 
   async #sendRest() {
+    this.#sending++;
     for (let next; (next = this.#entries.find((entry) => !entry.started && !entry.error)); ) {
-      const entry = Object.assign(next, { started: true });
+      const entry = Object.assign(next, { started: true, stop: new AbortController() });
+      const watching = { signal: entry.stop.signal, onProgress: (sent) => this.#changed((entry.sent = sent)) };
       try {
-        const stored = await upload("/v1/files", entry.file, entry.name, (sent) => this.#changed((entry.sent = sent)));
-        entry.stored = { ...stored, inFolder: entry.name.includes("/") };
+        entry.stored = await upload(entry.file, entry.name, watching);
+        if (watching.signal.aborted) await this.#discard(entry);
       } catch (error) {
         entry.error = error.message;
       }
       this.#changed();
     }
+    this.#sending--;
+  }
+
+  #retry(entry) {
+    Object.assign(entry, { started: false, error: null, sent: 0 });
+    this.#start();
+  }
+
+  async #remove(entries) {
+    const gone = new Set(entries);
+    this.#entries = this.#entries.filter((entry) => !gone.has(entry));
+    this.#changed();
+    for (const entry of entries) entry.stop?.abort();
+    for (const entry of entries) await this.#discard(entry);
+  }
+
+  /** Deletes what this list uploaded. A preview may hold it for a moment more. */
+  async #discard({ file, stored }) {
+    const isHeld = (error) => error.status === 409 || (error.status !== 404 && Promise.reject(error));
+    if (file && stored) await poll(this.signal, () => call("DELETE", `/v1/files/${stored.id}`).catch(isHeld));
   }
 
   #changed() {
@@ -109,17 +168,31 @@ export class Picker {
 
   #draw() {
     const [failed, good] = [true, false].map((bad) => this.#entries.filter((entry) => Boolean(entry.error) === bad));
-    const sum = (part) => good.reduce((total, entry) => total + part(entry), 0);
-    const size = sum((entry) => entry.file.size);
-    const busy = good.some((entry) => !entry.stored);
-    const line = (entry) =>
-      h("li", null, h("span.name", null, entry.name), entry.error ? h("span.error", null, entry.error) : hint(megabytes(entry.file.size)));
-    const summary = `${busy ? "Uploading" : "Ready:"} ${count(good.length, "file")}, ${megabytes(size)}`;
-    fill(this.#status, this.#entries.length > 0 && [
-      h("div.row.spread", null, h("strong", { role: "status" }, summary), button("Clear", () => this.clear(), ".quiet")),
-      busy && h("progress", { max: size, value: sum((entry) => entry.sent), "aria-label": "Upload" }),
-      h("ul.list", null, [...failed.slice(0, 50), ...good.slice(0, LISTED)].map(line)),
-      good.length > LISTED && hint(`and ${(good.length - LISTED).toLocaleString()} more`),
+    const sum = (part) => good.reduce((total, entry) => total + (entry.file ? part(entry) : 0), 0);
+    const bytes = sum((entry) => entry.file.size);
+    const summary = [`${this.isBusy ? "Uploading" : "Ready:"} ${count(good.length, "file")}`, bytes && size(bytes), failed.length && `${failed.length} failed`];
+    refill(this.#summary, summary, () => this.#entries.length > 0 &&
+      h("div.row.spread", null,
+        h("strong", { role: "status" }, summary.filter(Boolean).join(", ")),
+        button("Clear", () => this.#remove(this.#entries), ".quiet"),
+      ));
+    Object.assign(this.#progress, { hidden: !this.isBusy, max: bytes || 1, value: sum((entry) => entry.sent) });
+
+    const shown = [...failed, ...good].slice(0, this.#listed + Math.min(failed.length, LISTED_MORE));
+    const rest = this.#entries.length - shown.length;
+    const showMore = () => this.#changed((this.#listed += LISTED_MORE));
+    refill(this.#list, [rest, shown.map((entry) => [entry.name, entry.error, entry.stored?.id])], () => shown.length > 0 && [
+      h("ul.list", null, shown.map((entry) => this.#line(entry))),
+      rest > 0 && h("div.row", null, hint(`and ${rest.toLocaleString()} more`), button("Show more", showMore, ".quiet")),
     ]);
+  }
+
+  #line(entry) {
+    const remove = button("Remove", () => this.#remove([entry]), ".quiet", entry.name);
+    return h("li", null,
+      h("div.name", null, h("span", null, entry.name), entry.error && h("span.error", null, entry.error)),
+      !entry.error && entry.file && hint(size(entry.file.size)),
+      entry.error && entry.file?.size > 0 ? h("div.row", null, button("Try again", () => this.#retry(entry), ".quiet", entry.name), remove) : remove,
+    );
   }
 }

@@ -1,66 +1,96 @@
-// A recording of any length, played in short windows that the service cleans on demand.
-// Each comes as two FLAC files, speech and noise. Their sum is the original, so switching is only a change of gains.
+// A recording of any length, played in short windows. Its versions play side by side, so switching only changes gains.
+//
+// A version is {request, part, offset, gainDb, lazy}: what to ask for, whether to take its output or its noise, where
+// in that file the recording starts, the gain that matches its loudness, and whether to fetch it only while it is heard.
 
-import { bytesOf, call, get, isLive, poll } from "./api.js";
+import { excerpt } from "./excerpts.js";
 
 export const WINDOW_SECONDS = 20;
-export const MIXES = { original: [1, 1], cleaned: [1, 0], removed: [0, 1] };
-const WINDOWS_KEPT = 4;
+const EXCERPTS_KEPT = 10;
+const factorOf = (decibels) => 10 ** (decibels / 20);
 
 export class Playback {
+  playing = false;
   #audio = new AudioContext();
-  #gains = [0, 1].map(() => new GainNode(this.#audio));
-  #windows = new Map();
+  #gains = {};
+  #excerpts = new Map();
   #sources = new Set();
   #pausedAt = 0;
   #origin = null; // The audio clock's time at the recording's start, while it plays.
   #turn = 0;
+  #end = Infinity;
 
-  /** `seconds` is Infinity until the end has been seen. */
-  constructor(fileId, options, seconds, signal) {
-    Object.assign(this, { fileId, options, seconds, signal, playing: false });
-    for (const gain of this.#gains) gain.connect(this.#audio.destination);
-    signal.addEventListener("abort", () => this.#audio.close());
+  /** `heard` names one of `versions`. Without `seconds`, the length is learnt from the excerpts. */
+  constructor(versions, seconds, signal) {
+    Object.assign(this, { versions, signal, heard: "cleaned" in versions ? "cleaned" : "original", matched: true });
+    this.#end = seconds ?? Infinity;
+    for (const name of Object.keys(versions)) (this.#gains[name] = new GainNode(this.#audio, { gain: 0 })).connect(this.#audio.destination);
+    this.#setGains();
+    signal.addEventListener("abort", () => (this.pause(), this.#audio.close()));
+  }
+
+  /** Infinity while it is not known. */
+  get seconds() {
+    return this.#end;
   }
 
   get position() {
-    if (this.#origin === null) return this.#pausedAt;
-    return Math.min(this.seconds, Math.max(this.#pausedAt, this.#audio.currentTime - this.#origin));
+    const played = this.#origin === null ? 0 : this.#audio.currentTime - this.#origin;
+    return Math.min(this.seconds, Math.max(this.#pausedAt, played));
   }
 
   get index() {
     return Math.floor(Math.max(0, Math.min(this.position, this.seconds - 0.001)) / WINDOW_SECONDS);
   }
 
-  set mix(name) {
-    MIXES[name].forEach((value, part) => this.#gains[part].gain.setTargetAtTime(value, this.#audio.currentTime, 0.004));
+  gainOf(name) {
+    return this.matched ? factorOf(this.versions[name]?.gainDb ?? 0) : 1;
   }
 
-  /** The buffers of speech and noise. */
-  window(index) {
-    const buffers = this.#windows.get(index) ?? this.#fetch(index);
-    this.#windows.delete(index);
-    this.#windows.set(index, buffers);
-    if (this.#windows.size > WINDOWS_KEPT) this.#windows.delete(this.#windows.keys().next().value);
-    buffers.catch(() => this.#windows.delete(index));
+  /** Changes `heard`, `matched` or `versions`, and keeps the position. */
+  async change(changes) {
+    const before = JSON.stringify(this.#wanted());
+    Object.assign(this, changes);
+    this.#setGains();
+    if (JSON.stringify(this.#wanted()) !== before) await this.seek(this.position);
+  }
+
+  #setGains() {
+    for (const [name, { gain }] of Object.entries(this.#gains)) {
+      gain.setTargetAtTime(name === this.heard ? this.gainOf(name) : 0, this.#audio.currentTime, 0.004);
+    }
+  }
+
+  #wanted() {
+    return Object.entries(this.versions).filter(([name, version]) => !version.lazy || name === this.heard);
+  }
+
+  /** The buffer of each version, by name. A version that has ended has none. */
+  async window(index) {
+    const buffers = this.#wanted().map(async ([name, version]) => [name, (await this.#excerpt(version, index))?.[version.part]]);
+    return Object.fromEntries((await Promise.all(buffers)).filter(([, buffer]) => buffer));
+  }
+
+  #excerpt(version, index) {
+    const key = JSON.stringify([version.request, index]);
+    const buffers = this.#excerpts.get(key) ?? this.#fetch(version, index * WINDOW_SECONDS);
+    this.#excerpts.delete(key);
+    this.#excerpts.set(key, buffers);
+    if (this.#excerpts.size > EXCERPTS_KEPT) this.#excerpts.delete(this.#excerpts.keys().next().value);
+    buffers.catch(() => this.#excerpts.delete(key));
     return buffers;
   }
 
-  async #fetch(index) {
-    const start = index * WINDOW_SECONDS;
-    const range = `${start}:${start + WINDOW_SECONDS}`;
-    const request = { ...this.options, type: "enhance", inputs: [{ file: this.fileId }], range };
-    const extras = { format: "flac", keep_noise: true, transient: true, loudness: null, dnsmos: false };
-    const path = `/v1/jobs/${(await call("POST", "/v1/jobs", { ...request, ...extras })).id}`;
-    await poll(this.signal, async () => isLive(await get(path)), 200);
-    try {
-      const [item] = (await get(`${path}/items`)).items;
-      if (item.error) throw new Error(item.error);
-      if (item.seconds < WINDOW_SECONDS) this.seconds = start + item.seconds;
-      return await Promise.all([item.output, item.noise].map(async (id) => this.#audio.decodeAudioData(await bytesOf(id))));
-    } finally {
-      await call("DELETE", path);
-    }
+  async #fetch({ request, offset = 0 }, start) {
+    const found = await excerpt(request, offset + start, offset + start + WINDOW_SECONDS, this.signal);
+    const isLast = !found || found.seconds < WINDOW_SECONDS - 0.001;
+    if (isLast) this.#end = Math.min(this.#end, start + (found?.seconds ?? 0));
+    else if (this.#end === Infinity) this.#end = found.report?.recording_seconds ?? Infinity;
+    if (!found) return null;
+    const [output, noise] = await Promise.all([found.output, found.noise].map((bytes) => bytes && this.#audio.decodeAudioData(bytes)));
+    // A gain that was found for these few seconds would make the level jump from window to window.
+    if (found.report?.gain_db) scale(output, factorOf(-found.report.gain_db));
+    return { output, noise };
   }
 
   pause() {
@@ -75,7 +105,7 @@ export class Playback {
     const wasPlaying = this.playing;
     this.pause();
     this.#pausedAt = Math.max(0, Math.min(seconds, this.seconds));
-    if (wasPlaying) await this.play();
+    if (wasPlaying && this.#pausedAt < this.seconds) await this.play();
   }
 
   async play() {
@@ -89,11 +119,13 @@ export class Playback {
         const buffers = await this.window(index);
         if (turn !== this.#turn) return;
         const previous = ended;
-        ended = this.#schedule(buffers, index * WINDOW_SECONDS);
+        if (Object.keys(buffers).length) ended = this.#schedule(buffers, index * WINDOW_SECONDS);
         await previous; // Stays one window ahead.
       }
       await ended;
       if (turn === this.#turn) this.#pausedAt = this.seconds;
+    } catch (error) {
+      if (turn === this.#turn) throw error;
     } finally {
       if (turn === this.#turn) this.pause();
     }
@@ -102,13 +134,19 @@ export class Playback {
   #schedule(buffers, start) {
     const [from, soon] = [Math.max(start, this.#pausedAt), this.#audio.currentTime + 0.03];
     if (this.#origin === null || this.#origin + from < soon) [this.#origin, this.#pausedAt] = [soon - from, from];
-    const played = buffers.map((buffer, part) => {
+    const played = Object.entries(buffers).map(([name, buffer]) => {
       const source = new AudioBufferSourceNode(this.#audio, { buffer });
       this.#sources.add(source);
-      source.connect(this.#gains[part]);
-      source.start(this.#origin + from, from - start);
+      source.connect(this.#gains[name]);
+      source.start(this.#origin + from, from - start, Math.max(0, Math.min(start + WINDOW_SECONDS, this.seconds) - from));
       return new Promise((resolve) => (source.onended = () => resolve(this.#sources.delete(source))));
     });
     return Promise.all(played);
+  }
+}
+
+function scale(buffer, factor) {
+  for (let channel = 0; channel < buffer.numberOfChannels; channel++) {
+    buffer.copyToChannel(buffer.getChannelData(channel).map((sample) => factor * sample), channel);
   }
 }

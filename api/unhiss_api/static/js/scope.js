@@ -68,7 +68,7 @@ export function peaks(channels, columns) {
 
 /** One waveform in colour, in front of the original in grey. */
 export function drawWaveform(canvas, original, shown) {
-  const [height, top, style] = [180, highest(original), getComputedStyle(canvas)];
+  const [height, top, style] = [180, Math.max(highest(original), highest(shown)), getComputedStyle(canvas)];
   const context = Object.assign(canvas, { width: original.length, height }).getContext("2d");
   for (const [values, colour] of [[original, "--trace"], [shown, "--accent"]]) {
     context.fillStyle = style.getPropertyValue(colour);

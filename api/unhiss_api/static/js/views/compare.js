@@ -1,60 +1,77 @@
 import { everything, startAndShow } from "../api.js";
-import { choices, empty, field, form, h, heading, more, select } from "../dom.js";
-import { numberList } from "../schema-form.js";
-import { usable } from "./corpora.js";
+import { empty, fill, h, heading } from "../dom.js";
+import { choices, field, fields, form, more, offer, select, toNumber, toNumbers, wrong } from "../forms.js";
+import { LiveList } from "../live-list.js";
+import { asOptions, usable } from "./corpora.js";
 import { RATES } from "./train.js";
 
 const SPLITS = [["time", "The same speakers"], ["speakers", "Unheard speakers"]];
 
-export async function compareView() {
-  const [methods, models, corpora] = await Promise.all(["/v1/methods", "/v1/models", "/v1/corpora"].map((path) => everything(path)));
-  const [speech, noises] = ["speech", "noise"].map((kind) => usable(corpora, kind));
-  const head = heading("Compare methods", "Each is scored on the same mixtures, which none of those trained here has heard.");
-  if (!speech.length || !noises.length) {
-    const link = h("a", { href: "#/train" }, "Add them under Train");
-    return [head, h("section.card", null, empty("A comparison needs a corpus of clean speech and one of noise. ", link))];
+/** Boxes to tick, which keep their ticks when the list changes. `isUsual` picks those ticked at first. */
+function ticks(legend, name, isUsual) {
+  const element = h("div");
+  function show(things) {
+    const ticked = [...element.querySelectorAll(":checked")].map((box) => box.value);
+    const isTicked = element.querySelector("input") ? (thing) => ticked.includes(thing.id) : isUsual;
+    const box = (thing, index) => ({ value: thing.id, label: thing.name, help: thing.summary, checked: isTicked(thing, index) });
+    fill(element, choices(legend, "checkbox", name, things.map(box)));
   }
+  return { element, show };
+}
+
+export async function compareView(signal) {
+  const [methods, models, corpora] = await Promise.all([
+    everything("/v1/methods"), LiveList.open("/v1/models", signal), LiveList.open("/v1/corpora", signal),
+  ]);
 
   function submit(data) {
     const picked = (name, all) => all.filter((each) => data.getAll(name).includes(each.id));
+    const number = (name) => toNumber(data.get(name));
     const taken = new Set(["unprocessed"]);
     const distinct = (name) => (taken.has(name) ? distinct(`${name}′`) : (taken.add(name), name));
     const systems = [
-      ...picked("model", models).map((model) => ({ name: distinct(model.name), model: model.id })),
-      ...picked("method", methods).map(({ id, neural }) => ({ name: distinct(id), method: id, minutes: neural ? +data.get("minutes") : null })),
+      ...picked("model", models.items).map((model) => ({ name: distinct(model.name), model: model.id })),
+      ...picked("method", methods).map(({ id, neural }) => ({ name: distinct(id), method: id, minutes: neural ? number("minutes") : null })),
     ];
-    if (!systems.length || !data.has("noise")) throw new Error("Choose at least one noise, and one model or method.");
+    if (!data.has("noise")) throw wrong("noise", "choose at least one noise");
+    if (!systems.length) throw wrong("model", "choose at least one model, or a method to train");
     return startAndShow({
       type: "experiment",
       systems,
-      noises: Object.fromEntries(picked("noise", noises).map((corpus) => [distinct(corpus.name), corpus.id])),
-      speech: { corpus: data.get("speech"), split: data.get("split"), clips: +data.get("clips") },
-      snrs: numberList(data.get("snrs"), "The list of SNRs"),
-      sample_rate: +data.get("sample_rate"),
-      seed: +data.get("seed"),
+      noises: Object.fromEntries(picked("noise", corpora.items).map((corpus) => [distinct(corpus.name), corpus.id])),
+      speech: { corpus: data.get("speech"), split: data.get("split"), clips: number("clips") },
+      snrs: [...new Set(toNumbers(data.get("snrs")))],
+      sample_rate: number("sample_rate"),
+      seed: number("seed"),
     });
   }
 
-  const number = (name, value, min, step = 1) => h("input", { name, type: "number", value, min, step, required: true });
-  return [
-    head,
-    form("form.card", submit,
-      h("div.fields", null,
-        field("Speech corpus", select("speech", speech.map((corpus) => [corpus.id, corpus.name]))),
-        field("Test on", select("split", SPLITS)),
-        field("SNRs (dB)", h("input", { name: "snrs", value: "0, 5, 10", required: true })),
-      ),
-      choices("Noises", "checkbox", "noise", noises.map((corpus, index) => ({ value: corpus.id, label: corpus.name, checked: !index }))),
-      choices("Finished models", "checkbox", "model", models.map((model) => ({ value: model.id, label: model.name, checked: model.default }))),
-      choices("Methods to train on each noise", "checkbox", "method",
-        methods.filter((method) => method.trainable).map((method) => ({ value: method.id, label: method.name, help: method.summary }))),
-      more("More options",
-        field("Minutes for each network", number("minutes", 5, 0.01, "any")),
-        field("Sample rate", select("sample_rate", RATES)),
-        field("Test clips", number("clips", 24, 2)),
-        field("Seed", number("seed", 0, 0)),
-      ),
-      h("div.row", null, h("button.primary", null, "Compare")),
+  const input = (name, value) => h("input", { name, value, required: true });
+  const [speech, noises] = [h("select", { name: "speech" }), ticks("Noises", "noise", (_, index) => !index)];
+  const [finished, toTrain] = [ticks("Finished models", "model", (model) => model.default), ticks("Methods to train on each noise", "method", () => false)];
+  const comparison = form("form.card", submit,
+    fields(field("Speech corpus", speech), field("Test on", select("split", SPLITS)), field("SNRs (dB)", input("snrs", "0, 5, 10"))),
+    noises.element,
+    finished.element,
+    toTrain.element,
+    more("More options",
+      field("Minutes for each network", input("minutes", 5)),
+      field("Sample rate", select("sample_rate", RATES)),
+      field("Test clips", input("clips", 24)),
+      field("Seed", input("seed", 0)),
     ),
-  ];
+    h("div.row", null, h("button.primary", null, "Compare")),
+  );
+  const link = h("a", { href: "#/train" }, "Add them under Train");
+  const lacking = h("section.card", null, empty("A comparison needs a corpus of clean speech and one of noise. ", link));
+
+  toTrain.show(methods.filter((method) => method.trainable));
+  models.follow(finished.show);
+  corpora.follow((all) => {
+    offer(speech, asOptions(usable(all, "speech")));
+    noises.show(usable(all, "noise"));
+    comparison.hidden = ["speech", "noise"].some((kind) => !usable(all, kind).length);
+    lacking.hidden = !comparison.hidden;
+  });
+  return [heading("Compare methods", "Each is scored on the same mixtures, which none of those trained here has heard."), lacking, comparison];
 }
