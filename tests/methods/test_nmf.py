@@ -13,7 +13,9 @@ from tests.support import signals
 from tests.support.models import model_of, train
 from unhiss.audio.stft import stft
 from unhiss.methods.nmf import gmm as mixtures
-from unhiss.methods.nmf import kl
+from unhiss.methods.nmf import kl, regularised
+from unhiss.methods.nmf import method as nmf_method
+from unhiss.methods.nmf.dictionary import Dictionary
 from unhiss.methods.nmf.gmm import Gmm
 from unhiss.methods.nmf.regularised import (
     GainPrior,
@@ -231,3 +233,26 @@ def test_a_few_seconds_of_noise_are_enough_with_the_bundled_speech(tmp_path):
         score(options=unhiss.EnhanceOptions(noise_from="0:0.3"))
     with pytest.raises(unhiss.UsageError, match="needs an NMF model"):
         score(options=unhiss.EnhanceOptions(noise_from="0:2"), model="general")
+
+
+def test_a_prior_that_adapts_by_nothing_has_the_mixtures_gradient_and_fully_adapted_follows_the_file():
+    noise, rng = Dictionary.from_tensors(model_of("gmm-nmf").tensors, "noise"), np.random.default_rng(0)
+    h = rng.random((9, len(noise.w)), np.float32)
+    unadapted = regularised.AdaptedPrior.around(noise.gmm, noise.w, h @ noise.w, 3, 0, steady=False)
+    expected = regularised.SpectralPrior(noise.gmm, noise.w).gradient(h, h @ noise.w)
+    np.testing.assert_allclose(unadapted.gradient(h, h @ noise.w), expected, rtol=1e-3)
+    steady = np.tile(h[0], (9, 1))
+    adapted = regularised.AdaptedPrior.around(noise.gmm, noise.w, steady @ noise.w, 3, 1, steady=True)
+    np.testing.assert_allclose(*adapted.gradient(steady, steady @ noise.w), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"), [("nmf", {"steadiness": 1}), ("gmm-nmf", {"adaptation": 1, "steady_posteriors": True})]
+)
+def test_holding_the_noise_steady_looks_no_further_than_its_context(method, settings):
+    plain, model = model_of(method), model_of(method).with_settings(**settings)
+    usual, steady = (nmf_method.load(each.header, each.settings, each.tensors, "cpu") for each in (plain, model))
+    magnitude = np.abs(stft(signals.noisy(seconds=12), model.header.stft_size))
+    whole, reach = steady.gain(magnitude), round(steady.context_seconds * 2 / model.frame_seconds)
+    assert np.abs(whole - usual.gain(magnitude)).mean() > 0.002
+    np.testing.assert_allclose(steady.gain(magnitude[: 100 + reach])[:100], whole[:100], atol=1e-3)

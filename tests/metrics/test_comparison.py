@@ -130,7 +130,9 @@ def test_transcripts_are_read_as_corpora_have_them(tmp_path, name, text, encodin
 
 
 AUTHORS_CODE = """
-import sys, distillmos, soundfile, torch
+import sys, unittest.mock
+sys.modules["torchaudio"] = unittest.mock.Mock()
+import distillmos, soundfile, torch
 samples = torch.tensor(soundfile.read(sys.argv[1], dtype="float32")[0])[None]
 print(distillmos.ConvTransformerSQAModel().eval()(samples).item())
 """

@@ -17,7 +17,7 @@ from unhiss.methods.neural import int8
 from unhiss.methods.neural.enhancer import NetworkEnhancer
 from unhiss.methods.neural.masknet import TAPS, Masknet, neighbour_sum
 from unhiss.methods.neural.onnx_graph import trace
-from unhiss.methods.neural.progressive import Progressive
+from unhiss.methods.neural.progressive import Progressive, _softplus
 from unhiss.methods.neural.settings import PlNmfDnnSettings
 from unhiss.models.header import ModelHeader
 from unhiss.training.neural import devices as torch_devices
@@ -218,3 +218,13 @@ def test_a_gpu_that_is_found_but_does_not_work_is_passed_over(monkeypatch):
         torch_devices.pick_device("cuda")
     with pytest.raises(unhiss.UsageError, match="no libcudnn"):
         unhiss.enhance_array(signals.noisy(seconds=1), 16_000, device="cuda")
+
+
+def test_a_spectrum_that_is_predicted_outright_passes_through_a_softplus_and_ignores_the_noisy_frame():
+    model = model_of("dnn").with_settings(output="spectrum")
+    trained = network_of(model)
+    inputs = trained.task.design.inputs(stft(signals.noisy(seconds=0.2), model.header.stft_size)[None])
+    batch = {name: torch.tensor(rows)[None] for name, rows in inputs.items()}
+    assert torch.equal(*(trained.outputs(batch | {"noisy": gain * batch["noisy"]})["speech"] for gain in (1, 3)))
+    x = torch.linspace(-200, 200, 41)
+    torch.testing.assert_close(_softplus(x), torch.nn.functional.softplus(x))

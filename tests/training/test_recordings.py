@@ -121,13 +121,5 @@ def test_the_command_learns_a_noise_that_the_bundled_model_takes_for_a_voice(tmp
         return snr(clean, unhiss.enhance_array(noisy, 16_000, model=name, options=unhiss.MODEL_ALONE))
 
     (unheard,), fan = mixed([signals.speech()], alarm, seed=1), (signals.speech(), signals.noisy())
-    print(
-        score(model, *unheard),
-        score("fast", *unheard),
-        score(model, *fan),
-        score("fast", *fan),
-        done.stdout,
-        done.stderr,
-    )
     assert score(model, *unheard) > score("fast", *unheard) + 1.5
     assert score(model, *fan) > score("fast", *fan) - 1.5

@@ -2,8 +2,10 @@
 
 import contextlib
 import io
+import sys
 from collections.abc import Iterable
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 from unhiss.base.arrays import Floats, Samples
@@ -15,10 +17,16 @@ _WINDOW = 122_880  # The 7.68 s that the network takes.
 
 @cache
 def _network() -> Any:
+    # Its package imports torchaudio for its own command alone, and that fails to load beside a torch with no CUDA.
+    stand_in = ModuleType("torchaudio")
+    sys.modules.setdefault("torchaudio", stand_in)
     try:
         import distillmos
     except ImportError:
         raise UnscorableError("the distill-mos extra is not installed") from None
+    finally:
+        if sys.modules["torchaudio"] is stand_in:
+            del sys.modules["torchaudio"]
     import torch
 
     # It draws first weights, and prints where it found the real ones.

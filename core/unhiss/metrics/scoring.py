@@ -76,9 +76,12 @@ class _Sound:
     read: Callable[[], Iterable[Samples]]
     notes: list[str] = field(default_factory=list)
     lag_seconds: float = 0
+    tick: Callable[[], None] = lambda: None
 
     def blocks(self, rate: int) -> Iterator[Samples]:
-        return resampled(self.read(), self.rate, rate)
+        for block in resampled(self.read(), self.rate, rate):
+            self.tick()
+            yield block
 
     def track(self, rate: int) -> _Track:
         track = _Track(self.role, self.blocks(rate), self.channels)
@@ -194,6 +197,9 @@ def _evaluate(
         rows = [Scores(noise_db=_noise_db(each), missing=reasons) for each in scored[: 1 + score_input]]
         evaluation = Evaluation(output=rows[0], input=rows[1] if len(rows) > 1 else None)
 
+    for sound in sounds.values():  # A caller that watches for stalls must hear of the later passes too.
+        sound.tick = lambda: progress(1)
+
     @cache
     def said() -> str:
         if words.transcript is not None:
@@ -205,7 +211,7 @@ def _evaluate(
     for sound, scores in zip(scored, filter(None, (evaluation.output, evaluation.input)), strict=False):
         heard = partial(sound.blocks, ratings.RATE)
         measures: dict[tuple[str, ...], Callable[[], list[float]]] = {
-            DNSMOS: partial(dnsmos, heard(), lambda: progress(1)),
+            DNSMOS: partial(dnsmos, heard()),
             ("distill_mos",): partial(distill_mos, heard()),
         }
         measures |= {TOP_BAND: partial(_top_band, reference, sound)} if reference else {}
@@ -246,7 +252,7 @@ def _top_band(reference: _Sound, sound: _Sound) -> list[float]:
     if reference.rate < top_band.LOWEST_REFERENCE_HZ:
         raise UnscorableError(f"the band above 8 kHz needs a reference of {top_band.LOWEST_REFERENCE_HZ} Hz or more")
     tally, tracks = top_band.TopBand(reference.rate), [each.track(top_band.RATE) for each in (reference, sound)]
-    while length := min(len(track.peek(WHOLE_SECONDS * top_band.RATE)) for track in tracks):
+    while length := min(len(track.peek(SEGMENT_SECONDS * top_band.RATE)) for track in tracks):
         clean, estimate = (track.take(length) for track in tracks)
         for channel in range(sound.channels):
             tally.add(clean[:, channel % reference.channels], estimate[:, channel])

@@ -221,7 +221,7 @@ class _Job:
         run, blank = self._prepare(Material(speech, recordings), remixer.material(self.start, 0), nothing)
         model = _learning(self.plan.method)(replace(run, renew=remixer.material, report=report), blank)
         validation = validate(model, run, remixer.held_out, remixer.snr_db, remixer.harm(model))
-        unjudged = ["not validated: the held-out recordings have too few pauses to tell whether this model is better"]
+        unjudged = ["not validated: too few pauses, or too little speech, could be held out to tell if it is better"]
         return _with(
             model, validation=validation, notes=blank.header.notes + remixer.notes() + unjudged * (not validation)
         )

@@ -9,31 +9,39 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import convolve1d, percentile_filter
 
-from unhiss.audio.level import TINY, frame_power, local_level
+from unhiss.audio.level import TINY, frame_power, local_level, local_mean
 from unhiss.base.arrays import Floats
 from unhiss.methods.interface import GainEnhancer
 from unhiss.methods.nmf.dictionary import FLOOR_QUANTILE, Dictionary
 from unhiss.methods.nmf.kl import find_activations, in_blocks
-from unhiss.methods.nmf.regularised import GainPrior, Prior, SpectralPrior, Term, regularised_activations
+from unhiss.methods.nmf.regularised import AdaptedPrior, GainPrior, Prior, SpectralPrior, Term, regularised_activations
 from unhiss.methods.nmf.settings import GmmNmfSettings, NmfSettings, PriorSettings
 
-_LEVEL_SECONDS = 3.0
+_LEVEL_SECONDS, _ADAPTING_SECONDS, _STEADY_SECONDS = 3.0, 2.0, 0.5  # To each side.
 _FIXED_SNR_DB = 5
 _LOWEST_SNR = 0.1  # In power. The speech prior keeps this level where there is only noise.
 
 
 class NmfEnhancer(GainEnhancer):
-    context_seconds = _LEVEL_SECONDS + 0.2
-
     def __init__(self, speech: Dictionary, noise: Dictionary, settings: NmfSettings) -> None:
         self._speech, self._noise, self._settings = speech, noise, settings
-        self._radius = round(_LEVEL_SECONDS * 2000 / settings.frame_ms)
+        self._radius = self._frames(_LEVEL_SECONDS)
+        self._adapts = isinstance(settings, GmmNmfSettings) and bool(settings.adaptation or settings.steady_posteriors)
+        further = _ADAPTING_SECONDS * self._adapts + _STEADY_SECONDS * bool(settings.steadiness)
+        self.context_seconds = _LEVEL_SECONDS + further + 0.2
+
+    def _frames(self, seconds: float) -> int:
+        return round(seconds * 2000 / self._settings.frame_ms)
 
     def gain(self, magnitude: Floats) -> Floats:
         settings = self._settings
         speech, noise = self.separate(magnitude)
         if settings.output == "reconstruction":
             return speech / (magnitude + 1e-6 * speech + TINY)
+        if settings.steadiness:
+            noise += settings.steadiness * (
+                local_mean(noise, magnitude.max(axis=1) > 0, self._frames(_STEADY_SECONDS)) - noise
+            )
         if settings.smoothing:
             kernel = [settings.smoothing, 1, settings.smoothing]
             speech, noise = (convolve1d(each, kernel, axis=0, mode="nearest") for each in (speech, noise))
@@ -83,7 +91,23 @@ class NmfEnhancer(GainEnhancer):
         )
         plain = min(settings.plain_iterations, settings.iterations)
         h = find_activations(v, np.concatenate([speech_w, noise_w]), plain, accelerate=settings.accelerate)
-        for block in in_blocks(v):
-            block_terms = [replace(each, scale=each.scale[block]) for each in terms]
-            h[block] = regularised_activations(v[block], h[block], block_terms, settings.iterations - plain)
+
+        def descend(steps: int, adapted: AdaptedPrior | None = None) -> None:
+            for block in in_blocks(v):
+                speech, noise = (replace(each, scale=each.scale[block]) for each in terms)
+                noise = replace(noise, prior=adapted.part(block)) if adapted else noise
+                h[block] = regularised_activations(v[block], h[block], (speech, noise), steps)
+
+        steps = settings.iterations - plain
+        if not (isinstance(settings, GmmNmfSettings) and self._adapts):
+            descend(steps)
+            return h
+        # It adapts once and not at every step, each of which would look further to the sides.
+        assert self._noise.gmm
+        descend(steps // 2)
+        found, gmm = h[:, len(speech_w) :] @ noise_w / terms[1].scale, self._noise.gmm.first(v.shape[1])
+        radius, steady = self._frames(_ADAPTING_SECONDS), settings.steady_posteriors
+        descend(
+            steps - steps // 2, AdaptedPrior.around(gmm, noise_w, found, radius, settings.adaptation, steady=steady)
+        )
         return h

@@ -1,11 +1,12 @@
 """NMF rewarded for the likelihood of its factors under Gaussian mixtures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
 import numpy as np
 
+from unhiss.audio.level import local_mean
 from unhiss.base.arrays import Floats
 from unhiss.methods.nmf import gmm as mixtures
 from unhiss.methods.nmf.gmm import Gmm
@@ -31,6 +32,32 @@ class SpectralPrior:
         plus = posteriors @ self._pull  # Equation 17, with the sum over bins done beforehand.
         minus = (posteriors @ self._gmm.precisions * spectra) @ self._w.T  # Equation 18.
         return plus, minus
+
+
+@dataclass(frozen=True)
+class AdaptedPrior:
+    """A spectral prior that has settled on one Gaussian for each frame."""
+
+    w: Floats
+    precisions: Floats  # (frames, bins)
+    pull: Floats  # (frames, bases)
+
+    @classmethod
+    def around(cls, gmm: Gmm, w: Floats, spectra: Floats, radius: int, adaptation: float, *, steady: bool) -> Self:
+        """From a first estimate of the source's spectra, within `radius` of each frame."""
+        posteriors, live = gmm.posteriors(spectra), spectra.max(axis=1) > 1e-6
+        if steady:
+            posteriors = local_mean(posteriors, live, radius)
+        precisions = posteriors @ gmm.precisions
+        weighted_means = (1 - adaptation) * (posteriors @ gmm.weighted_means)
+        weighted_means += adaptation * precisions * local_mean(spectra, live, radius)
+        return cls(w, precisions, weighted_means @ w.T)
+
+    def part(self, frames: slice) -> Self:
+        return replace(self, precisions=self.precisions[frames], pull=self.pull[frames])
+
+    def gradient(self, h: Floats, spectra: Floats) -> tuple[Floats, Floats]:
+        return self.pull, (self.precisions * spectra) @ self.w.T
 
 
 def log_shares(h: Floats) -> Floats:

@@ -59,6 +59,7 @@ class NmfSettings(MethodSettings):
     )
     mask_power: float = _mask_power(2)
     smoothing: float = Field(0.25, ge=0, le=1, description="Weight of each neighbouring frame in the mask (ours).")
+    steadiness: float = Field(0, ge=0, le=1, description="Share of the noise's mean over a second in the mask (ours).")
 
     @model_validator(mode="before")
     @classmethod
@@ -108,6 +109,10 @@ class GmmNmfSettings(PriorSettings):
     mask_power: float = _mask_power(1)
     update: Literal["ssju", "tsju"] = Field(
         "ssju", description="After each training step, ssju makes one EM step and tsju runs EM to convergence."
+    )
+    steady_posteriors: bool = Field(False, description="Choose the noise's Gaussians by 4 s, not by a frame (ours).")
+    adaptation: float = Field(
+        0, ge=0, le=1, description="How far the noise prior's mean moves to the noise that is found in 4 s (ours)."
     )
     alpha_train: float = Field(0.00005, ge=0, le=1, description="Weight of the prior in training (paper).")
     joint_iterations: int = Field(2, ge=0, le=2000, description="Training steps with the prior (ours).")
