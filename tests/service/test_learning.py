@@ -15,6 +15,11 @@ from tests.training.test_recordings import recordings_in
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture
+def service(embedded):
+    return embedded
+
+
 def test_a_job_learns_from_a_corpus_of_recordings(api, tmp_path):
     corpus = api.corpus("recordings", *map(api.upload, sorted(recordings_in(tmp_path / "in", 4).iterdir())))
     model_of("masknet").save(tmp_path / "start")
