@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -38,7 +39,8 @@ def model_file(tmp_path):
 def test_one_button_learns_from_recordings(page, api):
     follow(page, "Train")
     look(page, "train-empty", "Add one corpus of noise")
-    add_files(page, {"meeting.wav": wav_bytes(signals.noisy(seconds=21))})
+    speech = np.r_[signals.speech(seconds=10), np.zeros(6 * 16_000)]  # The verdict needs a pause in the held-out end.
+    add_files(page, {"meeting.wav": wav_bytes(speech + signals.hiss(len(speech)))})
     page.get_by_text("More options").click()
     field(page, "Minutes to learn for").fill("0")
     press(page, "Learn from my recordings")

@@ -25,10 +25,11 @@ function statusLine({ counts, detail, waiting_for: waitingFor, ...job }) {
 async function experimentResults({ caption, tables, files }) {
   const known = await knownScores();
   const plot = (name) => h("img.plot", { src: contentOf(files[name]), alt: name.replace(/[-.].*/, " of each system") });
+  const plots = Object.keys(files).filter((name) => name.endsWith(".png")).map(plot);
   const scores = ([id, [[, ...conditions], ...rows]]) => h("div", null, h("h3", null, scoreName(known, id)), table([["System", ...conditions], ...rows]));
   return [
     card("Scores", hint(caption), Object.entries(tables).map(scores)),
-    card("Plots", Object.keys(files).filter((name) => name.endsWith(".png")).map(plot)),
+    plots.length > 0 && card("Plots", plots),
   ];
 }
 

@@ -29,6 +29,7 @@ async function judgement({ validation: scores, notes }) {
 
 export const modelSummary = async (model) => [
   h("div.row.spread", null, h("h2", null, model.name), use(model, model.validation?.better === false ? "" : ".primary")),
+  !model.validation && h("p.verdict", null, h("strong", null, "It is not known whether it helped.")),
   await judgement(model),
   h("p", null, about(model, "Its settings")),
 ];
