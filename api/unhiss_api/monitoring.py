@@ -10,13 +10,13 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from unhiss_store import totals, workers
+from unhiss_store.items import ITEM_STATUSES
 from unhiss_store.store import Store
 from unhiss_store.tables import Job, Now, Status
 
 REQUEST_SECONDS = Histogram(
     "unhiss_http_request_seconds", "Time until the reply begins.", ("endpoint", "status"), registry=None
 )
-_ITEM_STATUSES = [status for status in Status if status != Status.PARTIAL]
 
 
 def _family(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
@@ -33,13 +33,13 @@ class _JobTable(Collector):
     def collect(self) -> Iterator[Metric]:
         with self._store.db.read() as session:
             jobs = dict(session.execute(select(Job.status, func.count()).group_by(Job.status)).tuples().all())
-            items = session.execute(select(*(func.sum(getattr(Job, status)) for status in _ITEM_STATUSES))).one()
+            items = session.execute(select(*(func.sum(getattr(Job, status)) for status in ITEM_STATUSES))).one()
             wait = session.scalar(select(Now() - func.min(Job.created_at)).where(Job.status == Status.QUEUED))
             pools = Counter(worker.pool for worker in workers.alive(session) if not worker.problem)
             audio, work = totals.read(session, "audio_seconds"), totals.read(session, "work_seconds")
             failures = dict.fromkeys(get_args(totals.Cause), 0.0) | totals.read(session, "failures")
         yield _family("unhiss_jobs", "Stored jobs.", "status", {status: jobs.get(status, 0) for status in Status})
-        counts = {status.value: count or 0 for status, count in zip(_ITEM_STATUSES, items, strict=True)}
+        counts = {status.value: count or 0 for status, count in zip(ITEM_STATUSES, items, strict=True)}
         yield _family("unhiss_items", "Items of stored jobs.", "status", counts)
         yield _family(
             "unhiss_workers", "Workers that are alive and well.", "pool", {pool: pools[pool] for pool in ("cpu", "gpu")}

@@ -10,6 +10,7 @@ from unhiss.batch.names import longer_stems
 from unhiss_store.tables import LIVE, UNRANKED, Corpus, Entry, File, Item, Job, Status
 
 MAX_SKIPPED_NAMES = 1_000
+ITEM_STATUSES = [status for status in Status if status != Status.PARTIAL]
 IS_SHOWN = or_(Item.role.is_(None), and_(Item.role == "listing", Item.status == Status.FAILED))
 """Owners see their recordings, and a listing only if it has failed."""
 
@@ -86,14 +87,20 @@ class Tally(NamedTuple):
 
 
 def tally(session: Session, job: Job) -> Tally:
-    counts = {status.value: getattr(job, status) for status in Status if status != Status.PARTIAL}
-    pieces_done, is_listing = 0.0, False
-    if job.has_helpers:
-        helpers = select(Item.role, Item.status, func.count(), func.sum(Item.share)).group_by(Item.role, Item.status)
-        mine = helpers.where(Item.job_id == job.id, Item.role.in_(("listing", "piece")))
-        for role, status, count, share in session.execute(mine):
-            if (role, status) != ("listing", Status.FAILED):
-                counts[status] -= count
-            pieces_done += (share or 0) if (role, status) == ("piece", Status.SUCCEEDED) else 0
-            is_listing |= role == "listing" and status in LIVE
-    return Tally(counts, pieces_done, is_listing)
+    if not job.has_helpers:
+        return Tally({status.value: getattr(job, status) for status in ITEM_STATUSES}, 0, False)
+    helpers = (
+        select(Item.role, Item.status, func.count().label("number"), func.sum(Item.share).label("share"))
+        .where(Item.job_id == job.id, Item.role.in_(("listing", "piece")))
+        .group_by(Item.role, Item.status)
+        .subquery()
+    )
+    # In one statement, or PostgreSQL could give the job's counts and its helpers of different moments.
+    both = select(*(getattr(Job, status) for status in ITEM_STATUSES), helpers).select_from(Job)
+    rows = session.execute(both.outerjoin(helpers, true()).where(Job.id == job.id)).all()
+    counts = {status.value: getattr(rows[0], status) if rows else 0 for status in ITEM_STATUSES}
+    for row in rows:
+        if row.role and (row.role, row.status) != ("listing", Status.FAILED):
+            counts[row.status] -= row.number
+    pieces_done = sum(row.share for row in rows if (row.role, row.status) == ("piece", Status.SUCCEEDED))
+    return Tally(counts, pieces_done, any(row.role == "listing" and row.status in LIVE for row in rows))

@@ -1,6 +1,7 @@
 """Turns and pieces. The test is the worker here, and takes one claim at a time, so the order is certain."""
 
 import io
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,7 @@ from tests.support import signals
 from tests.support.calls import call
 from tests.support.service import Service
 from unhiss_store import leases
+from unhiss_store.items import tally
 from unhiss_store.tables import File, Job, Lease, Now, Worker, new_id
 from unhiss_worker.execution import work_through
 
@@ -159,3 +161,14 @@ def test_work_begins_before_a_listing_ends(alone, worker, tmp_path, monkeypatch)
     assert job["listing"] and 0 < job["counts"]["succeeded"] < job["counts"]["total"] < 12
     worker.work()
     assert [item["name"] for item in api.items(job_id, status="succeeded")] == names and not api.job(job_id)["listing"]
+
+
+def test_counts_are_of_one_moment_even_if_a_piece_ends_while_they_are_read(alone, worker):
+    api = alone.new_owner()
+    job_id = api.enhance(api.upload(LONG, "long.wav"), model="wiener")
+    worker.work(1)
+    with alone.database.read() as session:
+        job = session.get(Job, job_id)
+        worker.work(1)
+        assert +Counter(tally(session, job).counts) == {"running": 1} and min(tally(session, job).counts.values()) == 0
+    api.call("POST", f"/v1/jobs/{job_id}/cancel")

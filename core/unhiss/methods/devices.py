@@ -1,5 +1,6 @@
 """Running an ONNX graph, on the processor or on a GPU."""
 
+import os
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,9 @@ from unhiss.methods.onnx_file import Step, onnx_file
 
 _CUDA = "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
+
+# Or ONNX Runtime keeps an id of the machine, and reports its use to its makers. It must be set before that loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def _session(graph: bytes, *, on_gpu: bool) -> Any:
