@@ -13,6 +13,10 @@ MAX_SKIPPED_NAMES = 1_000
 ITEM_STATUSES = [status for status in Status if status != Status.PARTIAL]
 IS_SHOWN = or_(Item.role.is_(None), and_(Item.role == "listing", Item.status == Status.FAILED))
 """Owners see their recordings, and a listing only if it has failed."""
+_PIECE = aliased(Item)
+_HAS_LIVE_PIECES = exists().where(
+    _PIECE.job_id == Item.job_id, _PIECE.role == "piece", _PIECE.status.in_(LIVE), _PIECE.parent_id == Item.id
+)
 
 
 def items_for(files: Sequence[File]) -> list[dict[str, Any]]:
@@ -71,11 +75,7 @@ def noise_rank(noisiness_db: float | None) -> dict[str, Any]:
 
 def requeue_parents(session: Session, job: Job) -> None:
     """Those whose pieces have all ended, to be joined or to fail."""
-    piece = aliased(Item)
-    under_way = exists().where(
-        piece.job_id == job.id, piece.role == "piece", piece.status.in_(LIVE), piece.parent_id == Item.id
-    )
-    move(session, job, Status.RUNNING, Status.QUEUED, Item.lease_id.is_(None), ~under_way)
+    move(session, job, Status.RUNNING, Status.QUEUED, Item.lease_id.is_(None), ~_HAS_LIVE_PIECES)
 
 
 class Tally(NamedTuple):
