@@ -38,7 +38,7 @@ def test_any_exception_fails_its_file_alone(tmp_path, fault, cause):
     tasks = plan_folder(list(walk(tmp_path / "in")), Layout(str(tmp_path / "out")))
     first, second, third = Batch("wiener", EnhanceOptions(), False, "cpu").run(tasks, 1, progress_of)
     assert first.outputs and third.outputs and cause in second.error
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [".unhiss-done", "a.wav", "c.wav"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.wav", "c.wav"]
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")

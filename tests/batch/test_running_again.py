@@ -47,6 +47,14 @@ def test_only_what_was_added_or_replaced_is_written(enhance):
     assert len(enhance(*FOLDER).unchanged) == len(enhance(*FOLDER, "--overwrite").cleaned) == 21
 
 
+def test_a_folder_holds_nothing_but_outputs_unless_there_is_no_home(enhance, monkeypatch):
+    make({"in/a.wav": call(1)})
+    assert enhance(*FOLDER).cleaned and enhance(*FOLDER).unchanged
+    assert [each.name for each in Path("out").iterdir()] == ["a.wav"]
+    monkeypatch.setenv("XDG_STATE_HOME", str(Path("in/a.wav").resolve()))
+    assert enhance("in", "-o", "other").cleaned and enhance("in", "-o", "other").unchanged
+
+
 def test_other_settings_another_model_or_a_further_output_redo_it(enhance):
     make({"in/a.wav": call(1)})
     (model := load_model("general-nmf")).save("mine.safetensors")
@@ -84,11 +92,13 @@ def test_nothing_is_replaced_but_its_own_unedited_work(enhance):
     assert {name for name, _ in inodes("out").items() - before.items()} == {"ours.wav"}
 
 
-def test_copies_archives_and_converted_files_are_known_again(enhance):
+def test_copies_archives_and_converted_files_are_known_again(enhance, monkeypatch):
+    monkeypatch.setenv("UNHISS_RECORDS", "inside")
     make({"in/a.wav": call(1), "in.zip": zip_of({"z.wav": call(2)})})
     ffmpeg("-i", "in/a.wav", "in/old.wma")
     enhance("in.zip", *FOLDER)
     assert len(enhance("in.zip", *FOLDER).unchanged) == 3
+    monkeypatch.delenv("UNHISS_RECORDS")
     for name in ("in", "out"):
         shutil.copytree(name, f"moved/{name}", copy_function=shutil.copy)
     assert enhance("moved/in", "-o", "moved/out").unchanged == {"a.wav", "old.wma"}
@@ -102,6 +112,7 @@ def test_a_run_that_ends_between_the_record_and_the_file_carries_on(enhance, mon
             raise SystemExit
         return replace(path, target)
 
+    monkeypatch.setenv("UNHISS_RECORDS", "inside")
     for seed in (1, 2):  # A first result, and one that replaces it.
         make({"in/a.wav": call(seed)})
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
@@ -152,7 +163,7 @@ def test_an_input_that_changes_while_it_is_read_is_not_done(enhance):
 
 
 def test_the_records_of_deleted_outputs_are_dropped(tmp_path):
-    disk, names = Disk(), [str(tmp_path / f"{number}.wav") for number in range(1500)]
+    disk, names = Disk(str(tmp_path)), [str(tmp_path / f"{number}.wav") for number in range(1500)]
     for number, name in enumerate(names):
         (tmp_path / "new").write_text(name)
         disk.put(tmp_path / "new", name, Record("", str(number), "", "", ""), {"number": number, "more": "." * 200})

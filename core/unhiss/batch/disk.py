@@ -38,15 +38,14 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _ledger(folder: str) -> Ledger:
-    return ledger_of(os.path.abspath(folder))
-
-
 class Disk:
     """With `within`, no address may lead out of that folder, by a link or otherwise."""
 
     def __init__(self, within: str | None = None, *, durable: bool = False) -> None:
         self._within, self._durable = within and os.path.realpath(within), durable
+
+    def _ledger(self, folder: str) -> Ledger:
+        return ledger_of(folder, inside=bool(self._within))  # A location is shared between hosts.
 
     def _confined(self, address: str) -> str:
         if self._within and not is_within(os.path.realpath(address), self._within):
@@ -119,7 +118,7 @@ class Disk:
         found = {}
         for folder, inside in groupby(addresses, os.path.dirname):
             tick()
-            ledger, present = _ledger(self._confined(folder)), {}
+            ledger, present = self._ledger(self._confined(folder)), {}
             for address in inside:
                 try:  # noqa: SIM105 (it is faster)
                     present[os.path.basename(address)] = address, os.lstat(address)
@@ -145,7 +144,7 @@ class Disk:
         if self._durable:
             sync(path)
         if record:
-            _ledger(folder).add(name, output_stamp(path.stat()), record, report, durably=self._durable)
+            self._ledger(folder).add(name, output_stamp(path.stat()), record, report, durably=self._durable)
         path.replace(address)
         if self._durable:
             sync(Path(folder))
@@ -154,7 +153,7 @@ class Disk:
         folder, name = os.path.split(address)
         with suppress(OSError, KeyError):
             report = self.held([address])[address].report()
-            _ledger(folder).add(name, output_stamp(os.lstat(address)), record, report)
+            self._ledger(folder).add(name, output_stamp(os.lstat(address)), record, report)
 
     def check_writable(self, folder: str) -> None:
         path = Path(self._confined(folder))
@@ -165,7 +164,7 @@ class Disk:
     def tidy(self, folder: str) -> None:
         with suppress(OSError):
             clear_abandoned(Path(self._confined(folder)))
-            _ledger(folder).compact()
+            self._ledger(folder).compact()
 
 
 def _identified(ledger: Ledger, address: str, name: str, status: os.stat_result, history: list[Line]) -> Held:

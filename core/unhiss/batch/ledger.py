@@ -1,9 +1,10 @@
-"""The records of a folder's outputs: a hidden file there, with a line for each output written.
+"""The records of a folder's outputs: a file with a line for each output written.
 
 A line is added before its file takes its name, and holds the size and time that the file will have. So a kill at any
 moment leaves each output with a line that fits it. Processes and hosts add lines under a lock.
 """
 
+import hashlib
 import json
 import os
 import sys
@@ -65,8 +66,8 @@ def _line_at(file: IO[bytes], offset: int) -> Line | None:
 class Ledger:
     """Only the places of the lines are kept in memory, since a folder may have a million."""
 
-    def __init__(self, folder: str) -> None:
-        self._path = Path(folder, NAME)
+    def __init__(self, folder: str, path: Path) -> None:
+        self._folder, self._path = Path(folder), path
         self._offsets: dict[bytes, tuple[int, ...]] = {}
         self._first, self._read_to = b"", 0
         self._lock = threading.Lock()
@@ -120,7 +121,7 @@ class Ledger:
             for key, offsets in self._offsets.items():
                 kept = {offset for offset in offsets if offset >= recent}
                 if name := present.get(key):
-                    stamp = output_stamp(self._path.with_name(name).lstat())
+                    stamp = output_stamp((self._folder / name).lstat())
                     fitting = [each for each in offsets if (line := _line_at(file, each)) and line.stamp == stamp]
                     kept.update(fitting[-1:] or offsets)
                 for offset in sorted(kept):
@@ -128,7 +129,7 @@ class Ledger:
                     new.write(file.readline())
 
     def _present(self) -> dict[bytes, str]:
-        return {_key(name): name for name in os.listdir(self._path.parent)}
+        return {_key(name): name for name in os.listdir(self._folder)}
 
     @contextmanager
     def _locked(self) -> Iterator[IO[bytes]]:
@@ -143,7 +144,27 @@ class Ledger:
 
 
 def _heading() -> bytes:
-    return f"# What unhiss wrote in this folder, so that it does nothing twice. {os.urandom(8).hex()}\n".encode()
+    return f"# What unhiss wrote in one folder, so that it does nothing twice. {os.urandom(8).hex()}\n".encode()
 
 
-ledger_of = lru_cache(64)(Ledger)
+@lru_cache(4)
+def _users_records(state_home: str | None) -> Path | None:
+    """None for a user who has no home to write in."""
+    with suppress(OSError, RuntimeError):
+        records = Path(state_home or Path.home() / ".local" / "state", "unhiss", "records")
+        records.mkdir(0o700, parents=True, exist_ok=True)
+        return records if os.access(records, os.W_OK) else None
+    return None
+
+
+_opened = lru_cache(64)(Ledger)
+
+
+def ledger_of(folder: str, *, inside: bool) -> Ledger:
+    """Unless it is wanted `inside`, or is there already, it lies apart: scripts read all that a folder holds."""
+    folder = os.path.realpath(folder)
+    path = Path(folder, NAME)
+    inside = inside or os.environ.get("UNHISS_RECORDS") == "inside" or os.path.lexists(path)
+    if not inside and (records := _users_records(os.environ.get("XDG_STATE_HOME"))):
+        path = records / hashlib.sha256(os.fsencode(folder)).hexdigest()[:32]
+    return _opened(folder, path)
