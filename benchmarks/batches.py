@@ -169,6 +169,7 @@ def main(data: str, part: str, size: str = "", model: str = "general") -> None:
     limit_threads(1)
     parts = {each.__name__: each for each in (again, bucket, turns, pieces)}
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_STATE_HOME"] = folder  # The command's records go with the rest.
         parts[part](Path(data), Path(os.path.realpath(folder)), model, *([int(size)] if size else []))
 
 

@@ -167,10 +167,10 @@ def test_from_one_prefix_to_another_through_two_workers_of_which_one_is_killed(t
         assert [entry["name"] for entry in entries] == ["in/0", "in/1", "in/2", "in/a b#%2e%2e+é?.wav"]
 
         job_id, first = api.submit(**request), service.add_worker()
-        wait_for(lambda: listed("calls/out/"))
+        wait_for(lambda: listed("calls/out/"), 300, "a worker to start and write")
         first.kill()
         service.add_worker()
-        job = api.finish(job_id)
+        job = api.finish(job_id, 400)
         assert (job["status"], job["counts"]["succeeded"], job["counts"]["total"]) == ("succeeded", 40, 40)
         before = listed("calls/out/")
         assert before.keys() == names and len(listed("unhiss/")) == 1  # The installation's marker.
