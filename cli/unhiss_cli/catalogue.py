@@ -66,7 +66,7 @@ def export(
 ) -> None:
     """Write a model as one ONNX graph from noisy samples to clean ones, which needs no unhiss to run."""
     check_new_file(output, overwrite)
-    from unhiss.methods.export.graph import export as write_graph
+    from unhiss.pipeline.export.graph import export as write_graph
 
     rate = write_graph(model, output, sample_rate=sample_rate)
     remark(f"wrote {output}; its input `noisy` and its output `clean` are float32 (batch, samples) at {rate} Hz")

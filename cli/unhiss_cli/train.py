@@ -106,5 +106,5 @@ def train(
     if scores := model.header.validation:
         baseline = {start_from or DEFAULT_MODEL: scores.baseline} if scores.baseline else {}
         print_scores({"noisy": scores.input} | baseline | {"this model": scores.output})
-        remark(f"{scores.verdict} ({scores.mixtures} mixtures)")
+        remark(f"{scores.verdict} ({scores.mixtures} mixture{'s' * (scores.mixtures != 1)})")
     remark(f"wrote {output}")

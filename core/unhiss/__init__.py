@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from unhiss.audio.reader import read_audio
     from unhiss.experiments.runner import experiment
     from unhiss.methods.catalogue import load_model
-    from unhiss.methods.export.graph import export
     from unhiss.methods.interface import GainEnhancer, MethodSettings
     from unhiss.methods.model import Model
     from unhiss.methods.table import Method
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from unhiss.metrics.table import Metric
     from unhiss.metrics.words import Recogniser
     from unhiss.pipeline.arrays import MODEL_ALONE, enhance_array
+    from unhiss.pipeline.export.graph import export
     from unhiss.pipeline.files import EnhanceResult, enhance
     from unhiss.pipeline.options import EnhanceOptions
     from unhiss.pipeline.own_noise import learn_noise
@@ -45,7 +45,7 @@ _HOMES = {
     "evaluate": "metrics.scoring",
     "evaluate_arrays": "metrics.scoring",
     "experiment": "experiments.runner",
-    "export": "methods.export.graph",
+    "export": "pipeline.export.graph",
     "inspect": "pipeline.survey",
     "learn_noise": "pipeline.own_noise",
     "load_model": "methods.catalogue",

@@ -50,6 +50,7 @@ def exported(model, rate, path):
 def test_the_graph_gives_what_enhance_does(name, rate, least_db, tmp_path):
     model = MODELS.get(name, lambda: model_of(name))()
     noisy = signals.noisy(rate, 3.01) + signals.hiss(round(3.01 * rate), 0.003)
+    noisy += np.linspace(0.03, -0.01, len(noisy), dtype=np.float32)  # An offset that settles.
     (found,) = exported(model, rate, tmp_path / "a.onnx").run(["clean"], {"noisy": noisy[None]})
     if model.header.method == "masknet":  # The hum canceller is a stage of its own, and the example has hum.
         model = model.with_settings(dehum=False)

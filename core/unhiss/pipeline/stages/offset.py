@@ -7,15 +7,15 @@ from unhiss.audio.level import TINY, moving_sum, runs, silences
 from unhiss.base.arrays import Floats, Samples
 from unhiss.pipeline.stage import Chunk, Stage
 
-_STEP_SECONDS = 0.02
-_RADIUS = 25  # In steps. A mean over a second follows an offset that settles, and leaves all that can be heard.
-_CHANCE = 0.03  # Of the level. Any sound has a mean this small, and is left as it is.
+STEP_SECONDS = 0.02
+RADIUS = 25  # In steps. A mean over a second follows an offset that settles, and leaves all that can be heard.
+CHANCE = 0.03  # Of the level. Any sound has a mean this small, and is left as it is.
 
 
 class RemoveOffset(Stage):
     def __init__(self, rate: int) -> None:
-        self._rate, self._step = rate, round(_STEP_SECONDS * rate)
-        self.margin = (_RADIUS + 2) * self._step
+        self._rate, self._step = rate, round(STEP_SECONDS * rate)
+        self.margin = (RADIUS + 2) * self._step
 
     def process(self, chunk: Chunk) -> Samples:
         samples, step = chunk.samples, self._step
@@ -45,8 +45,8 @@ def _offsets(signal: Floats, starts: NDArray[np.intp], quiet: NDArray[np.intp]) 
         counts = np.add.reduceat(sounding, starts, dtype=np.int64)
     sums = np.add.reduceat(signal, starts)
     spreads = np.square(signal[starts] - sums / np.maximum(counts, 1))  # One sample a step tells the level.
-    totals = np.pad(np.stack([sums, counts * spreads, counts], axis=1), [(_RADIUS, _RADIUS), (0, 0)])
-    around = moving_sum(totals, 2 * _RADIUS).T
+    totals = np.pad(np.stack([sums, counts * spreads, counts], axis=1), [(RADIUS, RADIUS), (0, 0)])
+    around = moving_sum(totals, 2 * RADIUS).T
     mean, power = around[:2] / np.maximum(around[2], 1)
-    offsets: Floats = (mean * np.maximum(0, 1 - _CHANCE**2 * power / (mean**2 + TINY))).astype(signal.dtype)
+    offsets: Floats = (mean * np.maximum(0, 1 - CHANCE**2 * power / (mean**2 + TINY))).astype(signal.dtype)
     return offsets

@@ -76,18 +76,30 @@ class Tensor:
     def total(self) -> Tensor:
         return self.apply("ReduceSum", [2])
 
-    def _pooled(self, operation: str, radius: int, **attributes: int) -> Tensor:
+    def in_rows(self, size: int, margin: int = 0) -> Tensor:
+        """(batch, samples) to rows of `size`, filled up with zeros, and with `margin` more at each end."""
+        rest = self.apply("Shape", start=1).apply("Neg").apply("Mod", [size]).apply("Add", [margin])
+        return self.apply("Pad", self.program.add("Concat", [0, margin, 0], rest, axis=0)).apply(
+            "Reshape", [0, -1, size]
+        )
+
+    def flattened(self, like: Tensor) -> Tensor:
+        """Rows to (batch, samples), as long as `like`."""
+        return self.apply("Reshape", [0, -1]).apply("Slice", [0], like.apply("Shape", start=1), [1])
+
+    def pooled(self, operation: str, size: int, **attributes: int) -> Tensor:
+        """Over `size` frames around each or, if that is even, around each edge of a frame."""
         turned = self.apply("Transpose", perm=[0, 2, 1])
-        pooled = turned.apply(operation, kernel_shape=[2 * radius + 1], pads=[radius, radius], **attributes)
+        pooled = turned.apply(operation, kernel_shape=[size], pads=[size // 2] * 2, **attributes)
         return pooled.apply("Transpose", perm=[0, 2, 1])
 
     def local_mean(self, live: Tensor, radius: int) -> Tensor:
         """As `audio.level.local_mean`. `live` is 0 or 1 for each frame."""
-        total, count = (each._pooled("AveragePool", radius, count_include_pad=1) for each in (self * live, live))
+        total, count = (each.pooled("AveragePool", 2 * radius + 1, count_include_pad=1) for each in (self * live, live))
         return total / count.apply("Max", 1 / (2 * radius + 1))
 
     def local_minimum(self, radius: int) -> Tensor:
-        return self.apply("Neg")._pooled("MaxPool", radius).apply("Neg")
+        return self.apply("Neg").pooled("MaxPool", 2 * radius + 1).apply("Neg")
 
 
 def interleaved(parts: Sequence[Tensor]) -> Tensor:
@@ -143,9 +155,7 @@ class Transform:
 
     def forward(self, samples: Tensor) -> Complex:
         """From (batch, samples)."""
-        program, hop = samples.program, self._hop
-        rest = samples.apply("Shape", start=1).apply("Neg").apply("Mod", [hop]).apply("Add", [hop])
-        hops = samples.apply("Pad", program.add("Concat", [0, hop, 0], rest, axis=0)).apply("Reshape", [0, -1, hop])
+        hops = samples.in_rows(self._hop, self._hop)
         frames = hops.cut(0, -1, axis=1).apply("Concat", hops.cut(1, axis=1), axis=2) * self._analysis
         return Complex(frames @ self._basis.real, frames @ self._basis.imaginary)
 
@@ -155,4 +165,4 @@ class Transform:
         weighted = spectrum.each("__mul__", np.r_[1, np.full(hop - 1, 2), 1] / self._size)
         frames = (weighted.real @ basis.real + weighted.imaginary @ basis.imaginary) * self._synthesis
         hops = frames.cut(0, -1, axis=1).cut(hop) + frames.cut(1, axis=1).cut(0, hop)
-        return hops.apply("Reshape", [0, -1]).apply("Slice", [0], like.apply("Shape", start=1), [1])
+        return hops.flattened(like)

@@ -1,6 +1,6 @@
 """A network with all that surrounds it, as one ONNX graph from samples to samples.
 
-The steps mirror the numpy of `features`, `masknet`, `progressive` and the denoise stage. A test holds them together.
+The steps mirror the numpy of `features`, `masknet`, `progressive` and two stages. A test holds them together.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,6 @@ from unhiss.base.atomic import atomic_path
 from unhiss.base.errors import UsageError
 from unhiss.base.settings import MAX_RATE_HZ, MIN_RATE_HZ
 from unhiss.methods.catalogue import ModelLike, load_model
-from unhiss.methods.export.tensors import Complex, Program, Tensor, Transform, interleaved
 from unhiss.methods.interface import TOP_BAND
 from unhiss.methods.model import Model
 from unhiss.methods.neural import features, progressive
@@ -26,6 +25,8 @@ from unhiss.methods.neural.masknet import TAPS, Masknet, cleaning_design
 from unhiss.methods.neural.settings import DnnSettings, MasknetSettings
 from unhiss.methods.onnx_file import onnx_file
 from unhiss.methods.table import METHODS
+from unhiss.pipeline.export.tensors import Complex, Program, Tensor, Transform, interleaved
+from unhiss.pipeline.stages import offset
 
 RunNetwork = Callable[[CleaningDesign, dict[str, Tensor]], dict[str, Tensor]]
 
@@ -111,6 +112,22 @@ def _progressive(design: progressive.Progressive, spectrum: Complex, run: RunNet
     return spectrum * run(design, {"context": context, "noisy": relative})["gain"]
 
 
+def _centred(samples: Tensor, rate: int) -> Tensor:
+    """(batch, samples) without their offset."""
+    size = round(offset.STEP_SECONDS * rate)
+    steps = samples.in_rows(size)
+    sums, counts = steps.total(), (samples * 0 + 1).in_rows(size).total()
+    spreads = steps.cut(0, 1) - sums / counts
+
+    def around(values: Tensor) -> Tensor:
+        return values.pooled("AveragePool", 2 * offset.RADIUS, count_include_pad=1)
+
+    mean, power = around(sums) / around(counts), around(counts * spreads * spreads) / around(counts)
+    edges = mean * (power * -(offset.CHANCE**2) / (mean * mean + TINY) + 1).apply("Relu")
+    first, last = edges.cut(0, -1, axis=1), edges.cut(1, axis=1)
+    return samples - (first + (last - first) * (np.arange(size) / size)).flattened(samples)
+
+
 def _graph(model: Model, rate: int) -> bytes:
     program, settings, size = Program(), model.settings, frame_size(model.frame_seconds, rate)
 
@@ -123,7 +140,7 @@ def _graph(model: Model, rate: int) -> bytes:
         program.constants |= network.constants
         return {name: Tensor(program, name) for name in network.outputs}
 
-    noisy, transform = Tensor(program, "noisy"), Transform(program, size, settings.window)
+    noisy, transform = _centred(Tensor(program, "noisy"), rate), Transform(program, size, settings.window)
     # The filter does not depend on the level, and at this one every power fits single precision.
     peak = noisy.apply("Abs").apply("ReduceMax", [1]).apply("Max", TINY)
     spectrum, present = transform.forward(noisy / peak), model.shown_bins(size)
