@@ -24,7 +24,7 @@ def test_speech_is_mostly_cut_to_the_band_of_the_noise(material_with, noise_rate
 
 def test_validation_draws_on_the_whole_noise_corpus_and_not_on_its_first_files(material_with):
     tones = [np.sin(2 * np.pi * 100 * number * np.arange(16_000) / 16_000) for number in range(1, 41)]
-    pairs = fixed_mixtures(material_with(tones, 16_000), 4, 1)
+    pairs = fixed_mixtures(material_with(tones, 16_000), 4, 1, [5])
     assert [np.abs(np.fft.rfft(noisy - clean)).argmax() for clean, noisy in pairs] == [100, 1100, 2100, 3100]
 
 
