@@ -21,6 +21,8 @@ rate = changes.pop("sample_rate", model.header.sample_rate)
 band = {"sample_rate": rate, "stft_size": frame_size(model.frame_seconds, rate), "band_hz": None, "validation": None}
 resized = unhiss.Model(model.header.model_copy(update=band)).with_settings(**changes)
 tensors = grown(model.tensors, first_weights(Masknet(resized.header, resized.settings), seed=0))
-if resized.settings.int8:  # Training measures them.
-    tensors[RANGES] = np.zeros(shapes(resized.header, resized.settings)[RANGES], np.float32)
+if resized.settings.int8:  # Training measures them anew.
+    tensors[RANGES] = np.resize(
+        model.tensors.get(RANGES, np.float32(0)), shapes(resized.header, resized.settings)[RANGES]
+    )
 unhiss.Model(resized.header, tensors).save(sys.argv[2])

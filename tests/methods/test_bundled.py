@@ -63,6 +63,19 @@ def test_a_rooms_tail_goes_and_the_words_stay(model):
     assert scores.output.stoi > scores.input.stoi + 0.03
 
 
+@networks
+def test_a_room_can_be_left_while_the_noise_goes(model):
+    response = np.r_[1, signals.hiss(6_000, 0.025) * np.exp(-np.arange(6_000) / 1_400)]
+    far = np.r_[np.zeros(16_000), np.convolve(signals.speech(seconds=4), response)]
+    noisy = far + signals.hiss(len(far), 0.003)
+    dry, left = (
+        unhiss.enhance_array(noisy, 16_000, model=model, options=unhiss.EnhanceOptions(leave=each))
+        for each in (None, "room")
+    )
+    assert snr(far, left) > snr(far, dry) + 4
+    assert decibels(left[:12_000]) < decibels(noisy[:12_000]) - 15
+
+
 if __name__ == "__main__":
     for name in bundled_headers():
         signals.write(GOLDEN / f"{name}.flac", golden_output(name), RATE)
