@@ -31,7 +31,11 @@ def test_each_fault_is_measured(tmp_path):
     speech = signals.speech(16_000, 4)
     clean = inspected(tmp_path, np.r_[speech, signals.hiss(len(speech), 1e-4)])
     assert (clean.hum_hz, clean.clipping_share, clean.seconds, clean.codec) == (None, 0, 8, "float")
-    assert clean.speech_share == pytest.approx(0.45, abs=0.1)
+    spoken = np.mean(speech.reshape(-1, 1_000).std(axis=1) > 0.08 * speech.std())
+    assert clean.speech_share == pytest.approx(spoken / 2, abs=0.06)
+    assert inspected(tmp_path, speech + signals.hiss(len(speech), 0.015)).speech_share == pytest.approx(
+        spoken, abs=0.12
+    )
     assert inspected(tmp_path, sounds.clipped(speech)).clipping_share == pytest.approx(0.03, abs=0.005)
     assert inspected(tmp_path, speech + sounds.sines(16_000, 4, 60, 120, 180, level=0.01)).hum_hz == pytest.approx(
         60, abs=0.2

@@ -16,7 +16,7 @@ Preset = Literal["podcast", "broadcast", "transcription", "archive"]
 PRESETS: dict[Preset, dict[str, Any]] = {
     "podcast": {"level": True, "loudness": -16},
     "broadcast": {"level": True, "loudness": -23},
-    "transcription": {"max_attenuation": 8, "leave": "room"},
+    "transcription": {"max_attenuation": 8},
     "archive": {"max_attenuation": 8, "leave": "room", "lossless": True},
 }
 _LEAVABLE = {"clipping": "Clipping", "clicks": "Clicks and dropouts", "hum": "Mains hum", "room": "The room's echo"}

@@ -18,6 +18,7 @@ from unhiss.pipeline.stages.offset import RemoveOffset
 _LEAST_SPEECH = 5
 _SAMPLED = 320  # Of each window after the first. That is a third, and as good as the whole.
 _RADIUS = 48
+_DRY_DB = -18
 _LOUD_SPEECH = 30  # In power, over what was removed with it.
 
 
@@ -26,14 +27,14 @@ class SpeechAndNoise:
 
     def __init__(self, rate: int) -> None:
         self._step, self._offset = Grid(rate).step, RemoveOffset(rate)
-        self._stages = [Dehum(rate), Denoise(load_model("fast"), rate, 1, "linked", "cpu", leave_room=True)]
+        self._rate = rate
         self._speech = self._noise = self._room = self._room_weight = 0.0
         self.steps = self.speech_steps = self.kept_steps = 0
         self.hums: list[tuple[float, float]] = []
         """The frequency of each, and the steps that it stands for."""
 
     def add(self, samples: Samples, steps: Steps) -> None:
-        count, speaking = len(steps.kept), (steps.heard.talk > 0.5) & ~steps.kept
+        count, speaking = len(steps.kept), (steps.heard.speech > 0.5) & ~steps.kept
         first = max(0, count - _SAMPLED) // 2 if self.steps else 0
         sampled = steps.kept[first : count - first].sum(1) == 0
         self.steps += count
@@ -45,7 +46,10 @@ class SpeechAndNoise:
         weight, findings = count / len(sampled), list[Finding]()
         noisy = mono(samples[first * self._step : (count - first) * self._step])
         noisy = self._offset.process(Chunk(noisy, noisy, slice(0, len(noisy)), 0))
-        cleaned = through(self._stages, Chunk(noisy, noisy, slice(0, len(noisy)), 0, findings))
+        # Told to leave the room, the model also leaves a little noise. So it is told only where there is one.
+        in_a_room = (self.reverberation_db or _DRY_DB) > _DRY_DB
+        denoise = Denoise(load_model("fast"), self._rate, 1, "linked", "cpu", leave_room=in_a_room)
+        cleaned = through([Dehum(self._rate), denoise], Chunk(noisy, noisy, slice(0, len(noisy)), 0, findings))
         self.hums += [(each.hz[0], weight * (each.stop - each.start) / self._step) for each in findings]
         speech, noise = self._energies(cleaned), self._energies(noisy - cleaned)
         # What is removed from loud speech is mostly the model's own error. The steps around it know the noise better.

@@ -23,10 +23,10 @@ _GROWTH = 32
 _LONGEST_HOLE, _SHORTEST, _LONGEST_PAUSE_IN_A_BED = 24, 14, 56
 REACH = _LONGEST_PAUSE_IN_A_BED + _LONGEST_HOLE
 _ENOUGH = {8: 0.8, 24: 0.5, 48: 0.16}  # A radius, and the mean chance within it.
-_POSSIBLE = 0.02
+_POSSIBLE, _UNLIKELY = 0.02, 0.3
 _OVER_A_BED = 5  # In power.
 # In frames of 16 ms.
-_FLOOR_FRAMES, _EDGE_FRAMES, _PAUSE_FRAMES = 125, 50, 10
+_FLOOR_FRAMES, _EDGE_FRAMES, _PAUSE_FRAMES = 190, 50, 10
 _SHORT_FADE, _LONG_FADE = 0.6, 16.0
 
 
@@ -40,6 +40,11 @@ class Stretch(NamedTuple):
 
 def _mean(values: Floats, radius: int) -> Floats:
     return local_mean(values, np.ones(len(values), bool), radius)
+
+
+def _content(heard: Heard) -> Floats:
+    chance: Floats = np.minimum(1, heard.music + heard.singing + heard.applause + heard.laughter)
+    return chance
 
 
 def _under_talk(heard: Heard, steps: slice) -> bool:
@@ -64,7 +69,7 @@ def _is_in_a_bed(heard: Heard, power: Floats, first: int, last: int) -> bool:
 
 def kept_steps(heard: Heard, power: Floats) -> Mask:
     """`power` is that of each step."""
-    content = np.minimum(1, heard.music + heard.singing + heard.applause + heard.laughter)
+    content = _content(heard)
     alone = content * (1 - heard.talk)
     # The longer it goes on, the less sure each moment needs to be.
     certain = np.any([_mean(alone, radius) > enough for radius, enough in _ENOUGH.items()], axis=0)
@@ -81,14 +86,17 @@ def kept_steps(heard: Heard, power: Floats) -> Mask:
     return kept
 
 
-def _end(level: Floats, talk: Mask, last: int) -> tuple[float, float]:
+def _end(level: Floats, talk: Mask, content: Floats, last: int) -> tuple[float, float]:
     """Where the sound that ends near a frame sinks into the noise, and the length of its fade. Steps are too coarse."""
     start = max(0, last - _FLOOR_FRAMES)
     around = level[start : last + _FLOOR_FRAMES]
     floor = float(_mean(around, 3).min())
     if last < len(level) and around[: last - start].mean() > 6 * floor:
         pauses = [(start + a, start + b) for a, b in runs(around <= 3 * floor, _PAUSE_FRAMES)]
-        near = [a for a, b in pauses if b >= min(last + _PAUSE_FRAMES, len(level)) and start < a < last + _EDGE_FRAMES]
+        # A soft passage of the music itself is no pause.
+        past = min(last + _PAUSE_FRAMES, len(level))
+        ending = [a for a, b in pauses if b >= past or (b > last - _EDGE_FRAMES and content[a:b].mean() < _UNLIKELY)]
+        near = [a for a in ending if start < a < last + _EDGE_FRAMES]
         if near and not talk[last : near[0]].any():
             is_cut = level[max(0, near[0] - 8) : near[0]].max() > 20 * floor
             return (near[0] - 0.6, _SHORT_FADE) if is_cut else (near[0] - _LONG_FADE / 4, _LONG_FADE)
@@ -98,10 +106,11 @@ def _end(level: Floats, talk: Mask, last: int) -> tuple[float, float]:
 def find_stretches(heard: Heard, power: Floats) -> list[Stretch]:
     stretches = []
     level, talk, final = power[:, 1:].sum(1), np.repeat(heard.talk > 0.5, FRAMES_A_STEP), len(power) - 1
+    content = np.repeat(_content(heard), FRAMES_A_STEP)
     for first, last in runs(kept_steps(heard, step_power(power))):
         kind = max(_KINDS, key=lambda name: getattr(heard, name)[first:last].sum())
-        backwards, fade_in = _end(level[::-1], talk[::-1], len(level) - first * FRAMES_A_STEP)
-        end, fade_out = _end(level, talk, last * FRAMES_A_STEP)
+        backwards, fade_in = _end(level[::-1], talk[::-1], content[::-1], len(level) - first * FRAMES_A_STEP)
+        end, fade_out = _end(level, talk, content, last * FRAMES_A_STEP)
         if end > final - backwards:
             stretches.append(Stretch(kind, final - backwards, end, (fade_in, fade_out)))
     return stretches
