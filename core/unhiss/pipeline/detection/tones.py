@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unhiss.audio.level import TINY, runs
+from unhiss.audio.level import TINY, local_mean, runs
 from unhiss.base.arrays import Floats, Spectrum
 
 _ROWS_HZ, _COLUMNS_HZ = np.array([697, 770, 852, 941]), np.array([1209, 1336, 1477, 1633])
@@ -74,6 +74,10 @@ def _is_steady(course: Spectrum) -> bool:
     return bool(lines.sum() < total * min(0.08, 0.001 * len(course)))
 
 
+def _is_flat(level: Floats, factor: float) -> NDArray[np.bool_]:
+    return (level[1:] < factor * level[:-1]) & (level[:-1] < factor * level[1:])
+
+
 def _beeps(
     spectrum: Spectrum, power: Floats, low: int, high: int, total: Floats
 ) -> Iterator[tuple[int, int, list[int]]]:
@@ -82,7 +86,8 @@ def _beeps(
     held = (np.abs(np.diff(place)) < 5) & (
         np.minimum(strength / (total + TINY), np.roll(strength / (total + TINY), -1))[:-1] > 0.25
     )
-    flat = (total[1:] < 1.7 * total[:-1]) & (total[:-1] < 1.7 * total[1:])
+    # They also beat, which a mean of three frames evens out.
+    flat = _is_flat(total, 1.7) | _is_flat(local_mean(total, total > 0, 1), 1.25)
     found = runs(held & flat, _BEEP_FRAMES - 1)
     # What has no silence at its pitch on both sides is speech, and nearly all of these are.
     for first, last in found[_stand_alone(power, found, place, strength / (total + TINY))]:
