@@ -90,9 +90,11 @@ def held_job(session: Session, job_id: str, lease_id: str) -> Job | None:
     return job if job and session.get(Lease, lease_id, with_for_update=True) else None
 
 
-def record_outcomes(store: Store, claim: Claim, outcomes: Sequence[Outcome], *, last: bool) -> bool:
+def record_outcomes(
+    store: Store, claim: Claim, outcomes: Sequence[Outcome], *, last: bool, from_reserve: bool = False
+) -> bool:
     """Record outcomes, unless the lease has gone. With `last`, give it up and queue any other items again."""
-    with store.db.write() as session:
+    with store.db.write(to_free_room=from_reserve) as session:
         if not (job := held_job(session, claim.job.id, claim.lease_id)):
             return False
         session.add_all(row for outcome in outcomes for row in outcome.rows)

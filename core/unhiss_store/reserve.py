@@ -27,7 +27,7 @@ class Reserve:
         """Files must leave some of the disk free, or no job could even record that the disk is full."""
         wanted, free = self._wanted_and_free()
         lent = max(0, wanted - _size(self._path))  # Room that was released for a deletion is not theirs to take.
-        if free - lent < wanted // 4:
+        if free - lent < wanted * 3 // 4:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def fill(self) -> None:

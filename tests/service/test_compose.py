@@ -34,10 +34,10 @@ def test_there_is_no_default_password():
         assert "set it in .env" in compose_config(**{name: value}).stderr
 
 
-def test_the_images_have_every_extra_that_the_api_offers():
+def test_the_images_have_every_extra_but_the_two_large_scores():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
     installed = re.findall(r"pip install '/source\[(.*)\]'", (ROOT / "Dockerfile").read_text("utf-8"))
-    assert [set(each.split(",")) for each in installed] == [extras.keys() - {"dev"}] * 2
+    assert [set(each.split(",")) for each in installed] == [extras.keys() - {"dev", "distill-mos", "wer"}] * 2
 
 
 def test_only_the_api_is_published_and_only_on_loopback(services):

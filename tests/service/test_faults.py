@@ -326,7 +326,7 @@ def test_a_job_that_fills_the_disk_itself_ends_and_can_be_deleted(start, tmp_pat
     with small_disk(tmp_path / "data", 16):
         rig = start("embedded")
         file = rig.api.upload(wav_bytes(signals.hiss(30_000)), "a.wav")
-        job = rig.api.finish(rig.api.enhance(*[file] * 400, model="wiener"), 400)
+        job = rig.api.finish(rig.api.enhance(*[file] * 400, model="wiener"), 120)
         assert job["status"] == "partial" and "the disk is full" in job["error"]
         rig.api.call("DELETE", f"/v1/jobs/{job['id']}", 204)
         assert_whole(rig, submit(rig, 3), 3)

@@ -132,9 +132,12 @@ def _record(context: Context, outcomes: list[Outcome], *, last: bool) -> None:
 
 def _record_when_there_is_room(context: Context, outcomes: list[Outcome], *, last: bool) -> bool:
     """To give up would cost the items an attempt each time, and leave their outputs on a disk that is full."""
+    attempts = 0
     while True:
+        attempts += 1
         try:
-            return leases.record_outcomes(context.store, context.claim, outcomes, last=last)
+            # The job itself may have filled the disk. It must end to be deleted, so it draws on the reserve, once.
+            return leases.record_outcomes(context.store, context.claim, outcomes, last=last, from_reserve=attempts == 2)
         except OperationalError as error:
             if not is_disk_full(error):
                 raise
