@@ -61,7 +61,7 @@ def test_wrong_requests_get_a_problem_that_names_the_cause(api):
         (train | {"method": "wiener"}, 422, "needs no training"),
         (train | {"settings": {"basis": 3}}, 422, "basis: is not a known setting"),
         (train | {"settings": {"noise_bases": -1}}, 422, "noise_bases"),
-        (train | {"speech": noise, "noise": speech}, 422, "where noise is needed"),
+        (train | {"speech": noise, "noise": speech}, 422, "where speech is needed"),
         (train | {"speech": None}, 422, "needs clean speech"),
         (enhance | {"model": "absent"}, 404, "no model 'absent'"),
         (enhance | {"model": "/etc/passwd"}, 422, "model"),

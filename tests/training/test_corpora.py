@@ -68,7 +68,7 @@ def test_a_noise_that_is_like_a_voice_is_kept(corpus_of):
 
 
 def test_speech_given_as_noise_is_refused_unless_it_is_meant(tmp_path):
-    talk = write(tmp_path / "talk.wav", signals.speech()[8_000:56_000])
+    talk = write(tmp_path / "talk.wav", signals.speech()[56_000:112_000])
     with pytest.raises(unhiss.InputError, match=r"speech in it throughout \(talk.wav\).* noise_as_is"):
         train("nmf", noise=talk)
     assert train("nmf", speech=(), noise=talk, noise_as_is=True, start_from=model_of("nmf")).tensors

@@ -150,7 +150,9 @@ def test_training_and_cleaning_compute_the_same(name, seconds):
         np.testing.assert_allclose(rows, expected[key][0], atol=2e-4, rtol=1e-3)
     if model.header.method == "masknet":
         filtered = trained.task.filtered(torch.tensor(spectrum[None, :, : design.main_bins]), expected)
-        np.testing.assert_allclose(enhancer.clean(spectrum[None])[..., : design.main_bins], filtered, atol=1e-5)
+        without_room = {key: rows for key, rows in enhancer.outputs(inputs).items() if key != "room"}
+        cleaned = design.filtered(spectrum[None], without_room)
+        np.testing.assert_allclose(cleaned[..., : design.main_bins], filtered, atol=1e-5)
 
 
 def test_a_bin_is_filtered_from_the_neighbours_that_its_taps_name():
