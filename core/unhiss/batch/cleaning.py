@@ -13,7 +13,7 @@ from unhiss.audio.blocks import map_on_threads
 from unhiss.base.errors import InputError, UsageError
 from unhiss.base.progress import Progress, ignore
 from unhiss.base.settings import Device
-from unhiss.batch.delivery import AlreadyDoneError, Courier, Delivered, OutputError, Wanted, model_digest, recipe_of
+from unhiss.batch.delivery import AlreadyDoneError, Courier, Delivered, OutputError, Wanted, recipe_of
 from unhiss.batch.outputs import Role
 from unhiss.batch.places import opened, storage_of
 from unhiss.batch.planning import Task
@@ -25,6 +25,7 @@ from unhiss.methods.catalogue import SPEECH_DICTIONARY, ModelLike, load_model
 from unhiss.methods.model import Model
 from unhiss.methods.table import find_method
 from unhiss.pipeline.files import EnhanceResult, enhance_file
+from unhiss.pipeline.model_names import model_digest
 from unhiss.pipeline.options import EnhanceOptions
 
 IS_A_RESULT = "it is a result, or is named as one"

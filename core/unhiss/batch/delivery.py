@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ from unhiss.base.scratch import is_scratch_name
 from unhiss.batch.outputs import Output, Role
 from unhiss.batch.places import storage_of, temporary_folder
 from unhiss.batch.storage import DIGEST_LENGTH, Facts, Held, Input, Record, Storage, Tick, digest_of, is_url, no_tick
-from unhiss.methods.model import Model
 from unhiss.pipeline.files import OutputName
 from unhiss.pipeline.options import EnhanceOptions
 from unhiss.pipeline.report import Report
@@ -24,14 +22,6 @@ from unhiss.pipeline.report import Report
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:DIGEST_LENGTH]
-
-
-@lru_cache(4)
-def model_digest(model: Model) -> str:
-    digest = hashlib.sha256(json.dumps([model.header.method, model.header.settings], sort_keys=True).encode())
-    for name in sorted(model.tensors):
-        digest.update(model.tensors[name].tobytes())
-    return digest.hexdigest()
 
 
 def recipe_of(options: EnhanceOptions, *model: object) -> str:
