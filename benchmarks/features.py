@@ -20,12 +20,15 @@ from benchmarks.measuring import clean_speech, heading, noise, noisy_speech, rep
 from tests.support.processes import UNHISS
 from tests.support.service import Caller, Service, zip_of
 from tests.support.signals import EXAMPLES, ffmpeg, write
+from tests.support.sounds import clipped, with_clicks
 from unhiss.base.process import available_cores, keep_freed_memory, limit_threads
 from unhiss.experiments.plots import plot_spectrograms
 from unhiss.methods.table import METHODS
 
 SIZES = (5, 300)  # Seconds of a recording.
+DAMAGED_SIZES = (5, 20)
 CORPUS_SIZES = (60, 1800)
+UPLOAD_MEGABYTES, ARCHIVE_FILES = (1, 500), (2, 1000)
 RATE, FULL_RATE = 16_000, 48_000
 TRAINING_STEPS = 20
 FORMATS = ("wav", "flac", "aiff", "mp3", "m4a", "aac", "opus", "ogg", "webm")
@@ -64,8 +67,8 @@ class Bench:
         )
 
 
-def row(what: str, ways: Callable[[int], Ways], sizes: tuple[int, int] = SIZES) -> None:
-    small, large = map(ways, sizes)
+def row(what: str, ways: Callable[[int], Ways], sizes: tuple[int, int] | None = None) -> None:
+    small, large = map(ways, sizes or SIZES)
     for warm in filter(None, small[:3:2]):
         warm()
     pairs = zip(small, large, strict=True)
@@ -130,6 +133,21 @@ def formats(bench: Bench) -> None:
             row(f"wav to {name}", lambda size, name=name: converting(size, "wav", name))
 
 
+def repairs(bench: Bench) -> None:
+    damages = {
+        "Six clicks a second": lambda samples: with_clicks(samples, FULL_RATE),
+        "3% of the samples clipped": clipped,
+        "20% of the samples clipped": lambda samples: clipped(samples, 0.2),
+    }
+    for name, damage in damages.items():
+
+        def repairing(seconds: int, damage=damage) -> Ways:
+            source = write(bench.fresh(".wav"), damage(clean_speech(bench.data, seconds, FULL_RATE)), FULL_RATE)
+            return bench.cleaning(source, ".wav")[0], None, None
+
+        row(f"{name}, {' s / '.join(map(str, DAMAGED_SIZES))} s", repairing, DAMAGED_SIZES)
+
+
 def scores(bench: Bench) -> None:
     def scoring(seconds: int) -> Ways:
         clean, noisy = recording(bench, seconds, RATE, clean_speech), recording(bench, seconds, RATE)
@@ -185,8 +203,8 @@ def transfers(bench: Bench) -> None:
 
         return None, None, download
 
-    row("Upload, 1 MB / 500 MB", upload, (1, 500))
-    row("Archive download, 2 / 1,000 files of 0.5 MB", archive, (2, 1000))
+    row("Upload, 1 MB / 500 MB", upload, UPLOAD_MEGABYTES)
+    row("Archive download, 2 / 1,000 files of 0.5 MB", archive, ARCHIVE_FILES)
 
 
 def start_up(bench: Bench) -> None:
@@ -199,7 +217,7 @@ def start_up(bench: Bench) -> None:
     report("Start: `import`, `--help`, and `serve` to a first result", *(f"{each:.2f}" for each in costs))
 
 
-PARTS = {part.__name__: part for part in (methods, formats, scores, experiments, transfers, start_up)}
+PARTS = {part.__name__: part for part in (methods, formats, repairs, scores, experiments, transfers, start_up)}
 
 
 def main(data: Path, parts: list[str]) -> None:

@@ -37,10 +37,10 @@ def test_the_transform_is_undone_exactly(length, rate, window):
     np.testing.assert_allclose(istft(stft(signal, size, window), length, window), signal, atol=2e-6)
 
 
-@given(cuts=st.lists(st.integers(0, 300)), size=st.integers(1, 120), margin=st.integers(0, 150))
-def test_chunks_cover_a_stream_once_each_with_its_context(cuts, size, margin):
-    stream, position = np.arange(300.0), 0
-    for window, keep in with_context(np.split(stream, sorted(cuts)), size, margin):
+@given(cuts=st.lists(st.integers(0, 300)), size=st.integers(1, 120), margin=st.integers(0, 150), lead=st.floats(0, 1))
+def test_chunks_cover_a_stream_once_each_with_its_context(cuts, size, margin, lead):
+    stream, position = np.arange(300.0), int(lead * margin)
+    for window, keep in with_context(np.split(stream, sorted(cuts)), size, margin, position):
         end = position + keep.stop - keep.start
         np.testing.assert_array_equal(window[keep], stream[position:end])
         np.testing.assert_array_equal(window, stream[max(0, position - margin) : end + margin])

@@ -11,6 +11,7 @@ import unhiss
 from tests.support import signals, sounds
 from tests.support.signals import snr
 from unhiss import EnhanceOptions
+from unhiss.pipeline import runner
 from unhiss.pipeline.files import OutputName, enhance_file
 from unhiss.pipeline.pieces import CleanedPieces
 from unhiss.pipeline.splitting import clean_piece, plan_pieces
@@ -62,6 +63,18 @@ def test_a_clean_enough_file_comes_through_byte_for_byte(tmp_path):
         result = unhiss.enhance(source, output, model="wiener", options=EnhanceOptions(skip_above_snr=20))
         assert result.untouched == (output.read_bytes() == source.read_bytes()) == (name == "clean")
         assert result.seconds == 3
+
+
+def test_pieces_give_the_very_samples_of_one_run_even_in_8_bits(tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "CHUNK_SECONDS", 11)
+    source, options = signals.write(tmp_path / "a.wav", signals.noisy(8_000, 71), 8_000), EnhanceOptions()
+    plan = plan_pieces(source, options, seconds=25)
+    for index in range(len(plan.pieces)):
+        clean_piece(source, plan, index, tmp_path / str(index), "fast", options)
+    pieces = CleanedPieces(plan, lambda index: nullcontext(tmp_path / str(index)))
+    joined = enhance_file(source, [OutputName(tmp_path / "joined.wav")], "wiener", options, True, pieces=pieces)
+    assert len(plan.pieces) == 3
+    assert joined.output.read_bytes() == unhiss.enhance(source, tmp_path / "b.wav", model="fast").output.read_bytes()
 
 
 @pytest.mark.parametrize("suffix", ["wav", "mp3"])

@@ -10,7 +10,7 @@ from pystoi.utils import remove_silent_frames
 from tests.support import signals
 from unhiss.audio.stft import istft, stft
 from unhiss.training.neural.hearing import Disturbance, EnvelopeMismatch
-from unhiss.training.neural.losses import analysed, played, spectral_error
+from unhiss.training.neural.losses import analysed, played, spectral_error, treble_error
 
 SHAPE = (257, 16_000, 0.016)
 
@@ -76,5 +76,12 @@ def test_the_spectral_error_counts_phase_and_weighs_lost_speech_above_noise_that
         spectral_error(factor * clean, clean).item() for factor in (1, -1, 0.8 ** (1 / 0.3), 1.2 ** (1 / 0.3))
     )
     assert same < 1e-6 < left
-    assert lost == pytest.approx(1.6 * left, rel=0.02)
+    assert lost == pytest.approx(1.3 * left, rel=0.02)
     assert turned == pytest.approx(1.2 / 0.2**2 * left, rel=0.02)
+
+
+def test_in_the_treble_hiss_counts_for_more_than_dullness_and_nothing_counts_where_it_cannot_be_heard():
+    clean = torch.full((1, 10, 16), 1e-4)
+    same, dull, hissing = (treble_error(factor * clean, clean).item() for factor in (1, 0.1, 10))
+    assert (dull, hissing) == pytest.approx((10, 20), rel=0.02)
+    assert treble_error(1e-5 * clean, 0 * clean).item() == pytest.approx(same, rel=0.02)

@@ -162,7 +162,7 @@ def test_a_bin_is_filtered_from_the_neighbours_that_its_taps_name():
     for (frame, bin_, number), tap in np.ndenumerate(taps):
         source = frame + TAPS[number][0], bin_ + TAPS[number][1]
         expected[frame, bin_] += tap * spectrum[source] if 0 <= source[0] < 6 and 0 <= source[1] < 5 else 0
-    np.testing.assert_allclose(neighbour_sum(np.pad(spectrum, [(2, 2), (1, 1)]), taps), expected)
+    np.testing.assert_allclose(neighbour_sum(np.pad(spectrum, [(2, 2), (1, 1)]), np.moveaxis(taps, -1, 0)), expected)
 
 
 def test_a_network_that_has_grown_computes_what_it_did():

@@ -38,23 +38,24 @@ def resampled(blocks: Iterable[Samples], rate: int, new_rate: int) -> Iterator[S
         yield tail
 
 
-def with_context(blocks: Iterable[Samples], size: int, margin: int) -> Iterator[tuple[Samples, slice]]:
+def with_context(blocks: Iterable[Samples], size: int, margin: int, lead: int = 0) -> Iterator[tuple[Samples, slice]]:
     """Cut a stream into chunks of `size`. Yields each with up to `margin` on both sides, and its place in that.
 
-    The last chunk may be longer by up to `margin`, which saves a window that would be mostly context.
+    The first `lead` samples are only context. The last chunk may be longer by up to `margin`, which saves a window
+    that would be mostly context.
     """
     held: list[Samples] = []
-    length = lead = 0
+    length = 0
     for block in blocks:
         held.append(block)
         length += len(block)
         while length > lead + size + margin:
             window = np.concatenate(held) if len(held) > 1 else held[0]
-            end = lead + size
-            yield window[: end + margin], slice(lead, end)
-            lead = min(end, margin)
-            held = [window[end - lead :]]
+            keep = slice(lead, lead + size)
+            lead = min(keep.stop, margin)
+            held = [window[keep.stop - lead :]]  # Before the wait, so that the blocks are not held twice.
             length = len(held[0])
+            yield window[: keep.stop + margin], keep
     if length > lead:
         yield np.concatenate(held) if len(held) > 1 else held[0], slice(lead, length)
 

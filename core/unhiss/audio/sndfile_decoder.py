@@ -32,16 +32,22 @@ def _close(file: soundfile.SoundFile) -> None:
     file.name.close()  # The Python file, which libsndfile only borrows.
 
 
+def _read(file: soundfile.SoundFile, info: AudioInfo) -> Samples:
+    """The next block. numpy turns 16 bits into floats several times as fast as libsndfile does."""
+    in_16_bits = info.codec == "PCM_16"
+    block: Samples = file.read(BLOCK_SAMPLES, "int16" if in_16_bits else info.dtype.__name__, always_2d=True)
+    return block * info.dtype(2.0**-15) if in_16_bits else block
+
+
 class SndfileDecoder:
     def __init__(self, file: soundfile.SoundFile, info: AudioInfo, notes: list[str]) -> None:
         self._file, self.info, self.notes = file, info, notes
 
     def blocks(self, start: int) -> Iterator[Samples]:
-        dtype = self.info.dtype.__name__
         if start and self._file.seekable():
             self._file.seek(min(start, self._file.frames))
             start = 0
-        while len(block := self._file.read(BLOCK_SAMPLES, dtype, always_2d=True)):
+        while len(block := _read(self._file, self.info)):
             if len(block) > start:
                 yield block[start:]
             start = max(0, start - len(block))
@@ -64,7 +70,7 @@ class RawDecoder:
         for part in rest.parts(BLOCK_SAMPLES * self._step):
             endian = "BIG" if info.endian == "BIG" else "LITTLE"
             with soundfile.SoundFile(io.BytesIO(part), "r", info.rate, info.channels, info.codec, endian, "RAW") as raw:
-                yield raw.read(dtype=info.dtype.__name__, always_2d=True)
+                yield _read(raw, info)
 
     def close(self) -> None:
         pass

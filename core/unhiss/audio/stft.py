@@ -1,5 +1,6 @@
 """The short-time Fourier transform that every method shares. Frames overlap by half."""
 
+from collections.abc import Iterator
 from functools import cache
 from itertools import count
 
@@ -8,6 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from unhiss.base.arrays import Floats, Spectrum
 from unhiss.base.settings import Window
+
+_VALUES_AT_ONCE = 2**18  # Frames are transformed in batches, which spares two copies of the whole.
 
 
 def _is_smooth(number: int) -> bool:
@@ -45,19 +48,31 @@ def rfft(frames: Floats, size: int | None = None) -> Spectrum:
     return spectrum
 
 
+def _batches(frames: int, frame_values: int) -> Iterator[tuple[int, int]]:
+    step = max(16, _VALUES_AT_ONCE // frame_values)
+    return ((start, min(frames, start + step)) for start in range(0, frames, step))
+
+
 def stft(signal: Floats, size: int, window: Window = "sqrt-hann") -> Spectrum:
     """(..., samples) to (..., frames, size // 2 + 1). Frame t is centred on sample t * size / 2."""
     hop, length = size // 2, signal.shape[-1]
     padded = np.zeros((*signal.shape[:-1], (-(-length // hop) + 2) * hop), np.float32)
     padded[..., hop : hop + length] = signal
     frames = sliding_window_view(padded, size, axis=-1)[..., ::hop, :]
-    return rfft(frames * (size * windows(size, window)[0]))
+    weights, spectrum = size * windows(size, window)[0], np.empty((*frames.shape[:-1], hop + 1), np.complex64)
+    for start, stop in _batches(frames.shape[-2], frames[..., 0, :].size):
+        np.fft.rfft(frames[..., start:stop, :] * weights, norm="forward", out=spectrum[..., start:stop, :])
+    return spectrum
 
 
 def istft(spectrum: Spectrum, length: int, window: Window = "sqrt-hann") -> Floats:
     """The inverse of `stft`, with no delay: (..., frames, bins) to (..., length)."""
-    hop = spectrum.shape[-1] - 1
-    frames = np.fft.irfft(spectrum)
-    frames *= windows(2 * hop, window)[1]
-    signal: Floats = (frames[..., :-1, hop:] + frames[..., 1:, :hop]).reshape(*spectrum.shape[:-2], -1)
-    return signal[..., :length]
+    *outer, frames, bins = spectrum.shape
+    hop = bins - 1
+    hops = np.empty((*outer, frames - 1, hop), spectrum.real.dtype)
+    for start, stop in _batches(frames - 1, 2 * spectrum[..., 0, :].size):
+        sounds = np.fft.irfft(spectrum[..., start : stop + 1, :])
+        sounds *= windows(2 * hop, window)[1]
+        np.add(sounds[..., :-1, hop:], sounds[..., 1:, :hop], out=hops[..., start:stop, :])
+    signal: Floats = hops.reshape(*outer, -1)[..., :length]
+    return signal

@@ -12,6 +12,7 @@ from unhiss.base.arrays import Floats
 from unhiss.base.atomic import atomic_path
 from unhiss.experiments.recipe import UNPROCESSED
 from unhiss.experiments.tables import Results
+from unhiss.metrics.table import all_metrics
 
 # Names are the user's text, dollar signs and all.
 _STYLE: Any = {"text.parse_math": False, "font.size": 9}
@@ -31,7 +32,8 @@ def plot_scores(folder: Path, results: Results) -> None:
     figure = Figure((2 + 3.2 * len(noises), 2.6 * len(results.metrics)), layout="constrained")
     grid = figure.subplots(len(results.metrics), len(noises), sharex=True, sharey="row", squeeze=False)
     for metric, row in zip(results.metrics, grid, strict=True):
-        row[0].set_ylabel(metric)
+        score = all_metrics()[metric]
+        row[0].set_ylabel(f"{score.title} ({score.unit})" if score.unit else score.title)
         for noise, axes in zip(noises, row, strict=True):
             for number, system in enumerate(systems):
                 cells = [c for c in results.cells if (c.metric, c.noise, c.system) == (metric, noise, system)]

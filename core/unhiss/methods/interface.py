@@ -57,7 +57,9 @@ class Enhancer(Protocol):
 
 def linked_magnitude(spectrum: Spectrum) -> Floats:
     """What a filter for all the channels is found from. Magnitudes, unlike samples, cannot cancel."""
-    magnitude: Floats = abs(spectrum[0]) if len(spectrum) == 1 else abs(spectrum).max(axis=0)
+    magnitude: Floats = abs(spectrum[0])
+    for channel in spectrum[1:]:
+        magnitude = magnitude.clip(abs(channel), out=magnitude)
     return magnitude
 
 

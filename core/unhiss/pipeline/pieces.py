@@ -16,6 +16,7 @@ from pydantic import BaseModel, TypeAdapter
 from unhiss.audio.info import AudioInfo
 from unhiss.base.arrays import Samples, Tensors
 from unhiss.pipeline.findings import Finding, within
+from unhiss.pipeline.runner import chunk_length
 from unhiss.pipeline.stage import Chunk, Stage, context_of, through
 
 _MOST_VALUES = 12_000_000  # Samples times channels. A piece is held in memory.
@@ -48,7 +49,12 @@ def cut_track(info: AudioInfo, length: float, seconds: float) -> list[Piece]:
     size = min(seconds * info.rate, max(_MOST_VALUES / info.channels, seconds * info.rate / 8))
     if math.isinf(length) or length < _FEWEST_PIECES * size:
         return []
-    edges = np.linspace(0, length, math.ceil(length / size) + 1).astype(int).tolist()
+    # Cut where a whole run's chunks are, the pieces give its very samples.
+    chunk = chunk_length(info.rate, info.channels)
+    step = chunk if chunk <= size else 1
+    steps = int(length // step)
+    starts = np.linspace(0, steps, min(steps, math.ceil(length / size)), endpoint=False).astype(int) * step
+    edges = [*starts.tolist(), int(length)]
     return [Piece(track=info.track, start=start, stop=stop) for start, stop in pairwise(edges)]
 
 

@@ -17,10 +17,15 @@ from unhiss.pipeline.stage import Chunk, Replay, Stage, context_of, through
 
 CHUNK_SECONDS = 60.0
 _CHUNK_VALUES = 2_000_000  # Samples times channels: shortens the chunks of wide recordings.
+_SHORTEST_CHUNK_SECONDS = 16.0  # As long as the context that the default stages need on its two sides.
 _READING_SHARE = 0.7  # Of the progress that is left, for a reading of the recording that is not the last.
 
 Observer = Callable[[Samples, Samples], None]
 """Shown each part of the input beside the same part once it is cleaned, in order."""
+
+
+def chunk_length(rate: int, channels: int) -> int:
+    return round(min(CHUNK_SECONDS * rate, max(_CHUNK_VALUES / channels, _SHORTEST_CHUNK_SECONDS * rate)))
 
 
 class Runner:
@@ -43,7 +48,7 @@ class Runner:
         self._done = 0.0
         self.margin = context_of(self._cleaning)
         """Samples to each side of an excerpt that make it the same as that part of a whole run."""
-        self._size = round(min(CHUNK_SECONDS * rate, max(_CHUNK_VALUES / channels, 2 * self.margin)))
+        self._size = chunk_length(rate, channels)
         self.notes: list[str] = []
         self.events = Events(rate)
 
@@ -85,11 +90,11 @@ class Runner:
             yield chunk.original[chunk.keep], result
 
     def _chunks(self, blocks: Iterable[Samples], margin: int, position: int, part: slice) -> Iterator[Chunk]:
-        passed = 0
-        for window, keep in with_context(blocks, self._size, margin):
+        passed = part.start
+        for window, keep in with_context(blocks, self._size, margin, part.start):
             first = passed - keep.start
             passed = first + keep.stop
-            wanted = slice(max(keep.start, part.start - first), min(passed, part.stop or passed) - first)
+            wanted = slice(keep.start, min(passed, part.stop or passed) - first)
             if wanted.start < wanted.stop:
                 yield Chunk(window, window, wanted, position + first)
 

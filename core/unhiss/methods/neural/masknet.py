@@ -7,7 +7,9 @@ A last output tells how much of what is removed was the room's reverberation, fo
 It leaves a second clear voice in, and at low SNRs it drops weak consonants and sounds muffled.
 """
 
+import operator
 from collections.abc import Mapping
+from functools import reduce
 from itertools import cycle, islice
 
 import numpy as np
@@ -53,13 +55,13 @@ def _full_band(layers: Layers, name: str, x: Value, width: int) -> Value:
 
 
 def neighbour_sum(padded: Value, taps: Value) -> Value:
-    """Σ c · X' in numpy or torch. The spectrum has TAP_PADDING on each side, and taps are (..., frames, bins, TAPS)."""
-    frames, bins = taps.shape[-3:-1]
-    first, *others = (
-        taps[..., number] * padded[..., TAP_PADDING[0] + later :, TAP_PADDING[1] + higher :][..., :frames, :bins]
-        for number, (later, higher) in enumerate(TAPS)
+    """Σ c · X' in numpy or torch. The spectrum has TAP_PADDING on each side, and taps are (TAPS, ..., frames, bins)."""
+    frames, bins = taps.shape[-2:]
+    terms = (
+        tap * padded[..., TAP_PADDING[0] + later :, TAP_PADDING[1] + higher :][..., :frames, :bins]
+        for tap, (later, higher) in zip(taps, TAPS, strict=True)
     )
-    return sum(others, first)
+    return reduce(operator.iadd, terms)
 
 
 class Masknet:
@@ -76,7 +78,8 @@ class Masknet:
 
         self.radius = round(features.SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
         reach = 2 + sum(each or sum(_FULL_BAND_DILATIONS) for each in self._blocks) + sum(_FILTER_DILATIONS)
-        self.context_seconds = (self.radius + features.SMOOTHING_RADIUS + reach) * settings.frame_ms / 2000
+        # What reaches a frame only by the far end of both lies some 60 dB under the result.
+        self.context_seconds = max(self.radius + features.SMOOTHING_RADIUS, reach) * settings.frame_ms / 2000
 
     @property
     def input_sizes(self) -> dict[str, int]:
@@ -160,14 +163,17 @@ class Masknet:
 
     def filtered(self, spectrum: Spectrum, outputs: Tensors) -> Spectrum:
         present, main = spectrum.shape[-1], min(self.main_bins, spectrum.shape[-1])
-        gain = outputs["gain"][:, :main]
-        if self.top_to_bins is not None:
-            gain = np.concatenate([gain, outputs["top_gain"] @ self.top_to_bins[:, : present - main]], axis=1)
-        result: Spectrum = spectrum * gain
+        result = np.empty_like(spectrum)
+        result[..., :main] = spectrum[..., :main]
         if count := min(self.filtered_bins, present):
             taps = outputs["taps"].view(np.complex64).reshape(-1, self.filtered_bins, len(TAPS))[:, :count]
-            padded = np.pad(spectrum[..., : count + 1], [(0, 0), *((each, each) for each in TAP_PADDING)])
-            result[..., :count] += neighbour_sum(padded, taps) * gain[:, :count]
+            for channel, sums in zip(spectrum, result, strict=True):
+                padded = np.pad(channel[:, : count + 1], [(each, each) for each in TAP_PADDING])
+                sums[:, :count] += neighbour_sum(padded, np.moveaxis(taps, -1, 0))
+        result[..., :main] *= outputs["gain"][:, :main]
+        if self.top_to_bins is not None:
+            top_gain = outputs["top_gain"] @ self.top_to_bins[:, : present - main]
+            np.multiply(spectrum[..., main:], top_gain, out=result[..., main:])
         if "room" in outputs:
             share = outputs["room"][:, :main]
             result[..., :main] += share * (spectrum[..., :main] - result[..., :main])

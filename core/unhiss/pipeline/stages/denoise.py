@@ -56,6 +56,7 @@ class Denoise(Stage):
         if spectrum.shape[-1] > self._bins:
             spectrum[..., self._bins :] *= 1 - _upper_gain(cleaned, spectrum[..., : self._bins])
         spectrum[..., : self._bins] -= cleaned
+        del cleaned
         noise = istft(spectrum, stop - frames.start * hop, self._window)[:, start % hop :]
         for channel, channel_noise in zip(channels, noise, strict=True):
             for first, last in np.maximum(silences(channel, self._rate) - start, 0):

@@ -13,8 +13,10 @@ from unhiss.training.neural.hearing import Disturbance, EnvelopeMismatch
 _COMPRESSION = 0.3
 _FLOOR = 1e-7  # In power, under the mean bin of speech.
 _PHASE_SHARE = 0.3
-_LOST_WEIGHT = 1.6  # Speech that is removed does more harm than noise that is left.
+_LOST_WEIGHT = 1.3  # Speech that is removed does more harm than noise that is left.
 _HIGHEST_SNR_DB = 35
+_INAUDIBLE_TREBLE = 1e-7  # A bin's power, which over a kilohertz lies 55 dB under the speech.
+_HISS_WEIGHT = 4  # In the treble, hiss that comes and goes with the words is heard sooner than dullness.
 
 
 def played(spectrum: Tensor, window: Window) -> Tensor:
@@ -51,6 +53,12 @@ def spectral_error(estimate: Tensor, clean: Tensor) -> Tensor:
     difference = meant - heard
     level = difference.square() + (_LOST_WEIGHT - 1) * difference.relu().square()
     return (level + 2 * _PHASE_SHARE * heard * meant * (1 - cosine)).mean((1, 2))
+
+
+def treble_error(power: Tensor, clean_power: Tensor) -> Tensor:
+    """The mean of each example's RMS error in dB, between the mean powers of wide bands."""
+    excess = 10 * ((power + _INAUDIBLE_TREBLE) / (clean_power + _INAUDIBLE_TREBLE)).log10()
+    return ((excess.square() + (_HISS_WEIGHT - 1) * excess.relu().square()).mean((1, 2)) + 0.25).sqrt().mean()
 
 
 def snr_shortfall(error_power: Tensor) -> Tensor:

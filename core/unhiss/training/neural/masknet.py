@@ -20,7 +20,7 @@ from unhiss.training.run import TrainingRun
 from unhiss.training.scenes.maker import Scene, SceneMaker
 
 _RESOLUTIONS = (0.375, 1, 2)  # Frame lengths of the spectral loss, against the model's.
-_SPECTRAL_WEIGHT, _TOP_WEIGHT, _PERCEPTUAL_WEIGHT, _RECOGNISER_WEIGHT = 30, 12, 0.2, 20
+_SPECTRAL_WEIGHT, _TOP_WEIGHT, _PERCEPTUAL_WEIGHT, _RECOGNISER_WEIGHT = 30, 0.6, 0.2, 20
 _ROOM_WEIGHT = 5
 _CALIBRATION_SCENES = 100
 _SMALLEST_ERROR = 1e-3  # Keeps the slope of a root finite.
@@ -53,7 +53,7 @@ class MasknetTask(nn.Module):
         if count := self.design.filtered_bins:
             taps = torch.view_as_complex(outputs["taps"].unflatten(2, (count, len(TAPS), 2)))
             padded = pad(noisy[..., : count + 1], [TAP_PADDING[1]] * 2 + [TAP_PADDING[0]] * 2)
-            noisy = noisy + pad(neighbour_sum(padded, taps), (0, noisy.shape[2] - count))
+            noisy = noisy + pad(neighbour_sum(padded, taps.movedim(-1, 0)), (0, noisy.shape[2] - count))
         return noisy * outputs["gain"]
 
     def _level_error(self, power: Tensor, wanted: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ class MasknetTask(nn.Module):
         terms = {"spectral": _SPECTRAL_WEIGHT * (errors + _SMALLEST_ERROR).sqrt().mean()}
         if "top_gain" in outputs:
             heard = outputs["top_gain"].square() * batch["top_noisy"]
-            terms["top"] = _TOP_WEIGHT * self._level_error(heard, batch["top_clean"])
+            terms["top"] = _TOP_WEIGHT * losses.treble_error(heard, batch["top_clean"])
         if "room" in outputs:
             gain = torch.lerp(outputs["gain"].detach(), torch.ones_like(outputs["gain"]), outputs["room"])
             heard = gain.square() * losses.power_of(torch.view_as_real(batch["noisy"]))
@@ -84,7 +84,9 @@ class MasknetTask(nn.Module):
             heard = self.perceptual(shortfall, *map(losses.power_of, spectra[1]))
             terms["perceptual"] = _PERCEPTUAL_WEIGHT * settings.perceptual_weight * heard
         if self.recogniser:
-            terms["recogniser"] = _RECOGNISER_WEIGHT * settings.recogniser_weight * self.recogniser(*sounds)
+            # It costs as much as the network itself, so it hears every other example.
+            misheard = self.recogniser(*(each[::2] for each in sounds))
+            terms["recogniser"] = _RECOGNISER_WEIGHT * settings.recogniser_weight * misheard
         return terms
 
     def loss(self, outputs: Batch, batch: Batch) -> Tensor:

@@ -21,7 +21,7 @@ from unhiss.training.scenes.rooms import in_a_room
 _LOWEST_VOICE_HZ = 50  # What a clean recording has below this is rumble, and no target.
 _NARROW_HZ = 8_000
 _WIDE_SHARE = 0.35  # Of the scenes, beyond their own share, for the recordings that have a band above that.
-_SAME_BAND_SHARE = 0.8
+_SAME_BAND_SHARE = 0.9
 _EDGE_STEP_HZ, _CLIFF = 500, 30  # A fall in power over two such steps.
 _ROOM_SHARE, _BAND_LIMIT_SHARE, _CODEC_SHARE = 0.45, 0.2, 0.08
 
@@ -119,13 +119,14 @@ class _Mixer:
 
     def _band_edge(self, talk: Floats, rng: Generator) -> float | None:
         """Where the talk's spectrum falls off a cliff, as no voice's does by itself."""
-        if self._rate <= 2 * _NARROW_HZ:  # There is no room above the cliff to see it by.
-            return self._rate * rng.uniform(0.44, 0.475)
         power, bands = np.square(np.abs(scipy.fft.rfft(talk))), self._rate // 2 // _EDGE_STEP_HZ
         levels = power[: len(power) // bands * bands].reshape(bands, -1).sum(axis=1)
         above = np.maximum.accumulate(levels[::-1])[::-1]
         cliffs = np.flatnonzero(levels[:-2] > _CLIFF * above[2:]) * _EDGE_STEP_HZ
-        return next((float(hz) for hz in cliffs if hz > _NARROW_HZ), None)
+        if self._rate > 2 * _NARROW_HZ:
+            return next((float(hz) for hz in cliffs if hz > _NARROW_HZ), None)
+        # The resampler's own cliff has no room above it to be seen by. A slowed voice's lies lower.
+        return next((float(hz) for hz in cliffs if hz > 0.37 * self._rate), self._rate * rng.uniform(0.44, 0.46))
 
     def _over_a_line(self, heard: Floats, wanted: Floats, rng: Generator) -> Scene:
         top_hz = stored_hz = self._rate / 2
