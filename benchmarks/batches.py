@@ -34,6 +34,7 @@ from unhiss.batch.sources import walk
 from unhiss_cli.client import Client
 
 CALL_RATE, CALL_SECONDS, LONG_RATE = 8_000, 30, 48_000
+WARM_UP_FILES = 40
 
 
 def calls(data: Path, seconds: float) -> list[bytes]:
@@ -79,7 +80,7 @@ def warm_up(service: Service, api: Caller, clip: bytes, model: str, workers: int
     while len(service.workers) < workers:
         service.add_worker()
     wait_for(lambda: len(api.everything("/v1/workers")) == workers)
-    job_id = api.enhance(*[api.upload(clip, "clip.wav")] * 40 * workers, model=model)
+    job_id = api.enhance(*[api.upload(clip, "clip.wav")] * WARM_UP_FILES * workers, model=model)
     finish(api, job_id)
     api.call("DELETE", f"/v1/jobs/{job_id}?uploads=true", 204)
 
@@ -109,7 +110,7 @@ def bucket(data: Path, folder: Path, model: str, count: int = 10_000) -> None:
         started, cpu = time.perf_counter(), cpu_seconds()
         job_id = api.submit(type="enhance", model=model, **places)
         early = finish(api, job_id, until=0.3)["counts"]["succeeded"]
-        cpu_a_file = (cpu_seconds() - cpu) / early
+        cpu_a_file = (cpu_seconds() - cpu) / max(1, early)
         service.workers[0].kill()
         service.workers[0].start()
         job, seconds = finish(api, job_id), time.perf_counter() - started

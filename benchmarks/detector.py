@@ -19,7 +19,7 @@ from unhiss.training.mixing import at_snr, noise_excerpt
 from unhiss.training.scenes.rooms import in_a_room
 from unhiss.training.scenes.sources import read_corpora, split_sources
 
-RATE = 16_000
+RATE, CLIPS = 16_000, 150
 
 
 def at_rate(samples, rate=RATE):
@@ -61,8 +61,8 @@ def report(sources):
     )
     print(f"noise alone, as loud as speech: {alarms.total()} of {len(sources.noise.recordings)} kept: {dict(alarms)}")
 
-    count, marked, tones, snrs, rooms = 150, [], 0, [], []
-    for _ in range(count):
+    marked, tones, snrs, rooms = [], 0, [], []
+    for _ in range(CLIPS):
         speech, noise = talk(sources, rng, 6), noise_excerpt(sources.noise, 6 * 48_000, rng)
         mask, found = kept(at_rate(speech + at_snr(noise, speech, rng.uniform(0, 30))))
         marked, tones = [*marked, mask.mean()], tones + found
@@ -74,7 +74,7 @@ def report(sources):
         rooms.append(
             (20 * np.log10(rms(heard - wanted) / rms(wanted)), speech_and_noise([noisy], 8_000, 1).reverberation_db)
         )
-    print(f"speech in noise: {np.mean(marked):.2%} kept, in {np.count_nonzero(marked)} of {count}; {tones} tones")
+    print(f"speech in noise: {np.mean(marked):.2%} kept, in {np.count_nonzero(marked)} of {CLIPS}; {tones} tones")
     for name, pairs in (("snr_db", snrs), ("reverberation_db", rooms)):
         truth, estimate = np.array([each for each in pairs if each[1] is not None]).T
         errors, r = estimate - truth, np.corrcoef(truth, estimate)[0, 1]

@@ -29,10 +29,10 @@ def compare(
     return their_seconds / seconds, f"{steps} steps in {seconds:.2f} s against 100 in {their_seconds:.2f} s ({kernel})"
 
 
-def targets(data: Path) -> Iterable[Target]:
+def targets(data: Path, seconds: float) -> Iterable[Target]:
     limit_threads(1)
     keep_freed_memory()
-    spectrum = 300 * np.abs(stft(noisy_speech(data, 200, 16_000), 512)) + np.float32(1e-6)
+    spectrum = 300 * np.abs(stft(noisy_speech(data, seconds, 16_000), 512)) + np.float32(1e-6)
     known, new = np.array_split(spectrum, 2)
     with warnings.catch_warnings(action="ignore"):
         v = known

@@ -18,6 +18,8 @@ from tests.support.signals import write
 RATE, SCORING_RATE = 48_000, 16_000
 SHORT_FILES, SHORT_SECONDS = 1000, 3
 SCORED_FILES, SCORED_SECONDS = 100, 4
+PRECISION_SECONDS, NMF_SECONDS = 60, 200
+START_REPEATS = 5
 HERE = Path(__file__).parent
 
 
@@ -73,7 +75,7 @@ def general(bench: Bench) -> Iterable[Target]:
 
 
 def reduced_precision(bench: Bench) -> Iterable[Target]:
-    clean, noisy = (make(bench.data, 60, SCORING_RATE) for make in (clean_speech, noisy_speech))
+    clean, noisy = (make(bench.data, PRECISION_SECONDS, SCORING_RATE) for make in (clean_speech, noisy_speech))
 
     def pesq(int8: bool) -> float:
         model = unhiss.load_model("fast").with_settings(int8=int8)
@@ -115,7 +117,8 @@ def start_up(bench: Bench) -> Iterable[Target]:
     short = write(bench.folder / "call.wav", noisy_speech(bench.data, SHORT_SECONDS, RATE), RATE)
     cleaning = [*UNHISS, "enhance", short, "-o", bench.folder / "call.mp3", "--overwrite"]
     ours, torch = (
-        min(run(*command).seconds for _ in range(5)) for command in (cleaning, [sys.executable, "-c", "import torch"])
+        min(run(*command).seconds for _ in range(START_REPEATS))
+        for command in (cleaning, [sys.executable, "-c", "import torch"])
     )
     detail = f"{ours:.2f} s against {torch:.2f} s"
     yield Target("Cleaning 3 s to MP3, as a share of importing torch", ours / torch, detail, at_most=0.8)
@@ -125,7 +128,14 @@ def main(data: Path, peers_python: str, minutes: float) -> None:
     heading("Measure", "Result", "From", "Target", "Met")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(data, peers_python, minutes, Path(folder))
-        for measure in (general, reduced_precision, wiener, scoring, start_up, lambda _: nmf.targets(data)):
+        for measure in (
+            general,
+            reduced_precision,
+            wiener,
+            scoring,
+            start_up,
+            lambda _: nmf.targets(data, NMF_SECONDS),
+        ):
             for target in measure(bench):
                 report(*target.cells())
 

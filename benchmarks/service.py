@@ -21,16 +21,17 @@ from unhiss_store import jobs
 from unhiss_store.items import add_items
 
 CALL_SECONDS, RATE = 3, 8_000
+JOB_SIZES, WORKER_FILES, REPEATS = (100, 100_000), 500, 41
 
 
-def median_ms(action: Callable[[], object], repeats: int = 41) -> float:
+def median_ms(action: Callable[[], object]) -> float:
     def once() -> float:
         time.sleep(0.013)  # So that calls do not fall into step with the runners' polling.
         started = time.perf_counter()
         action()
         return 1000 * (time.perf_counter() - started)
 
-    return statistics.median(once() for _ in range(repeats))
+    return statistics.median(once() for _ in range(REPEATS))
 
 
 def cpu_seconds() -> float:
@@ -91,8 +92,8 @@ def scaled(folder: Path, call: bytes) -> None:
                 while len(service.workers) < count:
                     service.add_worker()
                 wait_for(lambda count=count: len(api.everything("/v1/workers")) == count)
-                job_cost(api, inputs=[one] * 150 * count)  # Processes load the model.
-                costs[count] = job_cost(api, inputs=[one] * 500 * min(count, 2))
+                job_cost(api, inputs=[one] * (WORKER_FILES // 3) * count)  # Processes load the model.
+                costs[count] = job_cost(api, inputs=[one] * WORKER_FILES * min(count, 2))
         report(
             "Two Celery workers", f"{costs[2][0] / costs[1][0]:.2f} times the {costs[1][0]:.0f} files a second of one"
         )
@@ -107,7 +108,7 @@ def scaled(folder: Path, call: bytes) -> None:
 def large_jobs(service: Service, api: Caller, call: bytes) -> None:
     """No worker is running, so the jobs stay as they are."""
     file_id, measured = api.upload(call, "a.wav"), []
-    for size in (100, 100_000):
+    for size in JOB_SIZES:
         job_id = api.enhance(file_id)
         with service.database.write() as session:
             job = jobs.lock(session, job_id)
