@@ -34,7 +34,7 @@ from unhiss.batch.sources import walk
 from unhiss_cli.client import Client
 
 CALL_RATE, CALL_SECONDS, LONG_RATE = 8_000, 30, 48_000
-WARM_UP_FILES = 40
+WARM_UP_FILES, LOCAL_FILES = 40, 2_000
 
 
 def calls(data: Path, seconds: float) -> list[bytes]:
@@ -94,7 +94,8 @@ def finish(api: Caller, job_id: str, until: float = 2) -> dict:
 
 def bucket(data: Path, folder: Path, model: str, count: int = 10_000) -> None:
     names = fill(folder / "in", calls(data, CALL_SECONDS), count)
-    local = run(*UNHISS, "enhance", folder / "in", "-o", folder / "out", "--model", model, "--jobs", 2)
+    sample = len(fill(folder / "sample", calls(data, CALL_SECONDS), min(count, LOCAL_FILES)))
+    local = run(*UNHISS, "enhance", folder / "sample", "-o", folder / "out", "--model", model, "--jobs", 2)
     with ExitStack() as stack:
         stack.callback((minio := Minio(folder)).kill)
         service, store = stack.enter_context(scaled(folder, **minio.variables)), minio.bucket()
@@ -119,8 +120,8 @@ def bucket(data: Path, folder: Path, model: str, count: int = 10_000) -> None:
         assert len(store.list("unhiss").collect()) == 1  # The installation's marker.
     report(
         f"{count:,} calls from one prefix to another, on two workers of which one is killed and started again",
-        f"{local.seconds / seconds:.0%} of the command's {count / local.seconds:.1f} files a second; "
-        f"{1000 * cpu_a_file:.0f} ms of CPU a file with all servers, against {1000 * local.cpu_seconds / count:.0f} ms",
+        f"{count / seconds * local.seconds / sample:.0%} of the command's {sample / local.seconds:.1f} files a second; "
+        f"{1000 * cpu_a_file:.0f} ms of CPU a file with all servers, against {1000 * local.cpu_seconds / sample:.0f} ms",
     )
 
 

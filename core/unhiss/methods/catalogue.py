@@ -7,7 +7,8 @@ from pathlib import Path
 from unhiss.base.errors import UsageError, naming
 from unhiss.methods.model import Model, read_header, read_model
 from unhiss.methods.table import all_methods, find_method
-from unhiss.models.file import BUNDLED, SUFFIX
+from unhiss.models import BUNDLED
+from unhiss.models.file import SUFFIX
 from unhiss.models.header import ModelHeader
 
 DEFAULT_MODEL = "general"

@@ -13,7 +13,7 @@ from unhiss.methods.interface import Maths, MethodSettings
 from unhiss.methods.neural.settings import DnnSettings, MasknetSettings, NmfDnnSettings, PlDnnSettings, PlNmfDnnSettings
 from unhiss.methods.nmf.settings import GainGmmNmfSettings, GmmNmfSettings, NmfSettings
 from unhiss.methods.wiener_settings import WienerSettings
-from unhiss.models.file import BUNDLED
+from unhiss.models import BUNDLED
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from unhiss.models.header import ModelHeader
 FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 2**30
 SUFFIX = ".safetensors"
-BUNDLED = Path(__file__).with_name("weights")
 
 
 def write_model_file(path: Path, header: ModelHeader, tensors: Tensors) -> None:

@@ -16,7 +16,7 @@ from unhiss.pipeline.findings import Events, within
 from unhiss.pipeline.stage import Chunk, Replay, Stage, context_of, through
 
 CHUNK_SECONDS = 60.0
-_CHUNK_VALUES = 2_000_000  # Samples times channels: shortens the chunks of wide recordings.
+_CHUNK_VALUES = 1_600_000  # Samples times channels: shortens the chunks of wide recordings.
 _SHORTEST_CHUNK_SECONDS = 16.0  # As long as the context that the default stages need on its two sides.
 _READING_SHARE = 0.7  # Of the progress that is left, for a reading of the recording that is not the last.
 

@@ -17,7 +17,6 @@ from unhiss.batch.storage import Facts, Input
 from unhiss.methods.model import Model
 from unhiss.metrics.dnsmos import add_dnsmos
 from unhiss.metrics.report import METRICS, Evaluation, Scores
-from unhiss.metrics.scoring import evaluate
 from unhiss.pipeline.files import EnhanceResult, OutputName, enhance_file
 from unhiss.pipeline.pieces import CleanedPieces
 from unhiss.pipeline.splitting import plan_pieces
@@ -149,6 +148,8 @@ class _Work:
         """A reference that cannot be used costs the scores, and not the cleaned audio."""
         before, after = (Scores.without_reference(level) for level in (result.input_noise_db, result.output_noise_db))
         if self.item.reference_id:
+            from unhiss.metrics.scoring import evaluate  # It brings scipy, which most workers never need.
+
             try:
                 with self.context.fetch(self.item.reference_id) as reference:
                     return evaluate(

@@ -5,7 +5,6 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from unhiss.training.run import TrainingProgress
-from unhiss.training.trainer import train_on_sources
 from unhiss_store.job_types.train import TrainRequest
 from unhiss_store.leases import Outcome
 from unhiss_store.resources import check_room
@@ -17,6 +16,8 @@ _CURVE_POINTS = 200
 
 
 def train_model(context: Context, item: Item, request: TrainRequest) -> Outcome:
+    from unhiss.training.trainer import train_on_sources  # Slow to load, and most workers only clean.
+
     store, owner = context.store, context.job.owner
     with store.db.read() as session:
         noise = session.get(Corpus, request.noise or request.recordings or request.noisy)

@@ -10,7 +10,8 @@ from unhiss.base.arrays import Floats, Tensors
 from unhiss.methods.devices import open_session
 from unhiss.methods.neural.layers import Layers, Value
 from unhiss.methods.neural.onnx_graph import serialised, trace
-from unhiss.models.file import BUNDLED, SUFFIX, read_tensors
+from unhiss.models import BUNDLED
+from unhiss.models.file import SUFFIX, read_tensors
 from unhiss.pipeline.detection import features
 
 WEIGHTS = BUNDLED.with_name(f"detector{SUFFIX}")

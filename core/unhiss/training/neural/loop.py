@@ -131,7 +131,7 @@ class _Training:
         """Until the fraction `end` of the budget, whose time counts from `origin`."""
         position, recent, bad_steps = self._position, list[float](), 0
         saved_at = validated_at = position.seconds
-        validated_fraction = self._fraction
+        validated_fraction, validated_step = self._fraction, position.step
         for gradient in gradients:
             loss = self._step(gradient)
             bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
@@ -144,8 +144,14 @@ class _Training:
             if end <= fraction < 1:
                 self._teacher, position.round = self._average.snapshot(), position.round + 1
             overdue = position.seconds - validated_at > _LONGEST_UNVALIDATED_SECONDS and not self._settings.steps
-            if fraction == 1 or fraction - validated_fraction >= 1 / _VALIDATIONS or overdue:
+            # A short run would otherwise spend longer on the held-out batches than on its own.
+            due = (
+                fraction - validated_fraction >= 1 / _VALIDATIONS
+                and position.step - validated_step >= len(self._held_out) / 2
+            )
+            if fraction == 1 or due or overdue:
                 validation_loss, validated_fraction, validated_at = self._validate(), fraction, position.seconds
+                validated_step = position.step
                 saved = fraction < 1 and self._save()
             elif position.seconds - saved_at > _CHECKPOINT_SECONDS:
                 saved = self._save()
