@@ -87,7 +87,7 @@ def warm_up(service: Service, api: Caller, clip: bytes, model: str, workers: int
 
 def finish(api: Caller, job_id: str, until: float = 2) -> dict:
     while (job := api.job(job_id))["status"] not in ENDED and (job["listing"] or job["progress"] < until):
-        time.sleep(0.25)
+        time.sleep(0.25 if job["counts"]["total"] < 1000 else 1)  # Asking takes the workers' processor.
     assert not job["error"], job["error"]
     return job
 

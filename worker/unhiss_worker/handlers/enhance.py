@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+import numpy as np
+
 from unhiss.audio.formats import RawFormat
 from unhiss.audio.targets import named_format
 from unhiss.base.errors import InputError, naming
@@ -199,6 +201,5 @@ def _reported(report: Facts | None) -> dict[str, Any]:
 def _outline(result: EnhanceResult) -> dict[str, str]:
     highest = max(1e-9, *result.input_peaks, *result.output_peaks)
     sides = {"input": result.input_peaks, "output": result.output_peaks}
-    return {
-        side: b64encode(bytes(round(255 * peak / highest) for peak in peaks)).decode() for side, peaks in sides.items()
-    }
+    heights = {side: np.rint(np.array(peaks) * (255 / highest)).astype(np.uint8) for side, peaks in sides.items()}
+    return {side: b64encode(each.tobytes()).decode() for side, each in heights.items()}
