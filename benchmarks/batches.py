@@ -96,6 +96,7 @@ def bucket(data: Path, folder: Path, model: str, count: int = 10_000) -> None:
     names = fill(folder / "in", calls(data, CALL_SECONDS), count)
     sample = len(fill(folder / "sample", calls(data, CALL_SECONDS), min(count, LOCAL_FILES)))
     local = run(*UNHISS, "enhance", folder / "sample", "-o", folder / "out", "--model", model, "--jobs", 2)
+    local_speed, local_cpu = sample / local.seconds, local.cpu_seconds / sample
     with ExitStack() as stack:
         stack.callback((minio := Minio(folder)).kill)
         service, store = stack.enter_context(scaled(folder, **minio.variables)), minio.bucket()
@@ -120,8 +121,8 @@ def bucket(data: Path, folder: Path, model: str, count: int = 10_000) -> None:
         assert len(store.list("unhiss").collect()) == 1  # The installation's marker.
     report(
         f"{count:,} calls from one prefix to another, on two workers of which one is killed and started again",
-        f"{count / seconds * local.seconds / sample:.0%} of the command's {sample / local.seconds:.1f} files a second; "
-        f"{1000 * cpu_a_file:.0f} ms of CPU a file with all servers, against {1000 * local.cpu_seconds / sample:.0f} ms",
+        f"{count / seconds / local_speed:.0%} of the command's {local_speed:.1f} files a second; "
+        f"{1000 * cpu_a_file:.0f} ms of CPU a file with all servers, against {1000 * local_cpu:.0f} ms",
     )
 
 

@@ -28,9 +28,7 @@ resize trunk grown sample_rate=48000 main_band_hz=8000 depth=8 filter_channels=3
 go_on grown round-1 1 steps=2500 learning_rate=0.0015
 go_on round-1 round-2 3 steps=3100 learning_rate=0.0012 recogniser_weight=1
 resize round-2 deeper top_depth=4 room_output=true
-go_on deeper round-3 4 steps=3700 learning_rate=0.0012 recogniser_weight=2
-resize round-3 wider channels=48
-go_on wider general 6 steps=4800 learning_rate=0.0012 recogniser_weight=1 'snr_db=[-5,24]'
+go_on deeper general 4 steps=3700 learning_rate=0.0012 recogniser_weight=2
 
 resize round-1 pruned depth=6 filter_channels=0 int8=true
 go_on pruned fast-1 2 steps=2600 learning_rate=0.001

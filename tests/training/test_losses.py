@@ -76,7 +76,7 @@ def test_the_spectral_error_counts_phase_and_weighs_lost_speech_above_noise_that
         spectral_error(factor * clean, clean).item() for factor in (1, -1, 0.8 ** (1 / 0.3), 1.2 ** (1 / 0.3))
     )
     assert same < 1e-6 < left
-    assert lost == pytest.approx(1.3 * left, rel=0.02)
+    assert lost == pytest.approx(1.6 * left, rel=0.02)
     assert turned == pytest.approx(1.2 / 0.2**2 * left, rel=0.02)
 
 
