@@ -176,7 +176,7 @@ def test_a_network_that_has_grown_computes_what_it_did():
 def test_orthogonalising_keeps_directions_and_evens_out_their_sizes():
     matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, -1.5, 12)
     u, _, vh = torch.linalg.svd(matrix, full_matrices=False)
-    torch.testing.assert_close(u.T @ orthogonalised(matrix) @ vh.T, torch.eye(12), atol=0.35, rtol=0)
+    torch.testing.assert_close(u.T @ orthogonalised(matrix[None])[0] @ vh.T, torch.eye(12), atol=0.35, rtol=0)
 
 
 @pytest.mark.parametrize("rate", [8_000, 16_000, 44_100])

@@ -1,12 +1,14 @@
-"""Spreading files over processes, so that one which crashes its process fails alone."""
+"""Spreading work over processes."""
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -22,7 +24,7 @@ _function: Callable[[Any], Any]
 def map_in_processes(
     function: Callable[[In], Out], items: Iterable[In], processes: int, crashed: Callable[[In], Out]
 ) -> Iterator[Out]:
-    """The results in order. `function` is sent to each process once."""
+    """The results in order. An item that crashes its process fails alone. `function` is sent to each process once."""
     rest = iter(items)
     waiting = deque(islice(rest, 1))
     while waiting:
@@ -45,8 +47,22 @@ def map_in_processes(
             yield crashed(item) if isinstance(future.exception(), BrokenProcessPool) else future.result()
 
 
-def _pool(function: Callable[[Any], Any], processes: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start, (function,))
+@contextmanager
+def forks_or_threads(function: Callable[[In], Out], count: int) -> Iterator[Callable[[In], Future[Out]]]:
+    """Gives a way to submit items to a function that cannot be sent to a process.
+
+    Only Linux forks safely, and a daemon, such as a process of a Celery pool, may have no children.
+    """
+    forks = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    pool = _pool(function, count, "fork") if forks else ThreadPoolExecutor(count)
+    try:
+        yield lambda item: pool.submit(_call if forks else function, item)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _pool(function: Callable[[Any], Any], processes: int, start: str = "spawn") -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(processes, multiprocessing.get_context(start), _start, (function,))
 
 
 def _start(function: Callable[[Any], Any]) -> None:

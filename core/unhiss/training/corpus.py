@@ -101,9 +101,12 @@ class Corpus:
         return np.pad(samples, (0, count - len(samples))) / np.float32(recording.rms)
 
     def _fetch(self, place: int, count: int) -> Floats:
+        offset, size = place * _STORED.itemsize, count * _STORED.itemsize
+        if hasattr(os, "pread"):  # No lock would keep forked mixers from moving each other's position.
+            return np.frombuffer(os.pread(self.store.fileno(), size, offset), _STORED)
         with _SEEKING:
-            self.store.seek(place * _STORED.itemsize)
-            return np.frombuffer(self.store.read(count * _STORED.itemsize), _STORED)
+            self.store.seek(offset)
+            return np.frombuffer(self.store.read(size), _STORED)
 
     def add(self, name: str, samples: Floats, rate: int, top_hz: float = math.inf) -> list[Recording]:
         """Put mono samples in the store. Gives their recording, or none if they are too short or silent."""

@@ -9,11 +9,12 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from unhiss.audio.blocks import map_on_threads
-from unhiss.base.process import available_cores
+from unhiss.base.arrays import Tensors
 from unhiss.methods.neural.settings import NeuralSettings
 from unhiss.training.neural.devices import no_denormals
 from unhiss.training.neural.network import Batch, Network
+from unhiss.training.neural.replay import replayed
+from unhiss.training.neural.supply import supplied
 from unhiss.training.run import Material
 from unhiss.training.scenes.examples import scene_source
 
@@ -28,23 +29,34 @@ class Batches:
         self._network, self._scene = network, scene_source(material, settings, size)
         self._rows, self._seed = range(settings.batch_size), seed
 
-    def make(self, number: int, rows: range | None = None) -> Batch:
+    def _examples(self, number: int, rows: range | None = None) -> list[Tensors]:
         generators = (np.random.default_rng([self._seed, number, row]) for row in rows or self._rows)
-        examples = [self._network.task.example(self._scene(rng)) for rng in generators]
+        return [self._network.task.example(self._scene(rng)) for rng in generators]
+
+    def make(self, number: int, rows: range | None = None) -> Batch:
+        examples = self._examples(number, rows)
         return {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
 
     def gradients(self, first: int) -> Generator[Gradient, None, None]:
         """Of each batch from `first` on, at the weights that the network has when it is asked for."""
         # The mixing threads fill the cores already, and numpy's own would spin beside them.
         with threadpool_limits(1, "blas"):
-            if self._network.device.type == "cuda":  # A GPU outruns one core's mixing.
-                yield from map(self._gradient, map_on_threads(self.make, count(first), available_cores()))
-            else:
-                yield from self._side_by_side(first)
+            yield from (self._on_gpu if self._network.device.type == "cuda" else self._side_by_side)(first)
 
     def _gradient(self, batch: Batch, share: float = 1) -> Gradient:
         loss = share * self._network.loss(batch)
         return loss.detach(), *torch.autograd.grad(loss, self._network.parameters())
+
+    def _on_gpu(self, first: int) -> Iterator[Gradient]:
+        device = self._network.device
+        with supplied(self._examples, first, device) as batches:
+            batch = next(batches)
+            names = list(batch)
+            gradient_of = replayed(lambda *parts: self._gradient(dict(zip(names, parts, strict=True))), device)
+            while True:
+                gradient = gradient_of(*batch.values())
+                batch = next(batches)  # While the GPU works.
+                yield gradient
 
     def _side_by_side(self, first: int) -> Iterator[Gradient]:
         """Threads that each take some of the examples do better than threads within each operation."""

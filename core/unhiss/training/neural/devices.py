@@ -27,6 +27,18 @@ def no_denormals() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+@contextmanager
+def tensor_cores(wanted: bool) -> Iterator[None]:
+    """Lets a GPU round the factors of float32 products to 10 bits, and try kernels for each shape of convolution."""
+    products, convolutions = torch.backends.cuda.matmul, torch.backends.cudnn
+    before = products.allow_tf32, convolutions.allow_tf32, convolutions.benchmark
+    products.allow_tf32 = convolutions.allow_tf32 = convolutions.benchmark = wanted
+    try:
+        yield
+    finally:
+        products.allow_tf32, convolutions.allow_tf32, convolutions.benchmark = before
+
+
 @cache
 def has_bfloat16(device: torch.device) -> bool:
     """Natively: where it is emulated, it is slower than float32."""

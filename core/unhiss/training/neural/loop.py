@@ -7,6 +7,7 @@ from contextlib import closing
 from statistics import fmean
 
 import torch
+from torch import Tensor
 
 from unhiss.base.arrays import Tensors
 from unhiss.base.errors import UnhissError, explaining_memory
@@ -14,15 +15,17 @@ from unhiss.methods.model import Model
 from unhiss.methods.neural.settings import NeuralSettings
 from unhiss.training.neural.batches import Batches, Gradient
 from unhiss.training.neural.checkpoint import Checkpoint, Position, fingerprint, read_checkpoint
-from unhiss.training.neural.devices import no_denormals, pick_device
+from unhiss.training.neural.devices import no_denormals, pick_device, tensor_cores
 from unhiss.training.neural.network import Batch, Network, Task, first_weights, grown
 from unhiss.training.neural.optimiser import Optimiser
+from unhiss.training.neural.replay import replayed
 from unhiss.training.run import TrainingProgress, TrainingRun
 
 DEFAULT_MINUTES = 10
 _WARM_UP_SHARE, _MOST_WARM_UP_STEPS = 0.05, 100
 _DECAY_SHARE = 0.7
 _AVERAGING = 0.995
+_LARGEST_NORM = 3.0
 _VALIDATION_EXAMPLES = 96
 _VALIDATIONS = 12
 _LONGEST_UNVALIDATED_SECONDS = 300
@@ -52,6 +55,7 @@ class _Training:
         self._average = Network(task, tensors, device, reduced_precision=reduced)
         self._best, self._teacher = network.snapshot(), Batch()
         self._optimiser = Optimiser(network.parameters(), self._settings.weight_decay)
+        self._update = replayed(self._change_weights, device)
         self._batches = Batches(network, run.training, self._settings, run.stft_size, run.seed)
         self._held_out: list[Batch] = []
         if run.held_out:
@@ -93,17 +97,25 @@ class _Training:
 
     def _step(self, gradient: Gradient) -> float:
         loss, *slopes = gradient
-        for weight, slope in zip(self._network.parameters(), slopes, strict=True):
+        step, norm = self._position.step, torch.nn.utils.get_total_norm(slopes)
+        rate = _learning_rate(self._settings.learning_rate, step, self._fraction)
+        shares = torch.tensor([rate, max(1 - _AVERAGING, 20 / (step + 20))]).to(norm.device)
+        if not norm.isfinite():
+            return math.nan
+        value = loss.item()
+        self._update(shares, norm, *slopes)
+        return value
+
+    @torch.no_grad()
+    def _change_weights(self, shares: Tensor, norm: Tensor, *slopes: Tensor) -> None:
+        weights, (rate, averaged) = self._network.parameters(), shares
+        for weight, slope in zip(weights, slopes, strict=True):
             # The fused optimiser needs it laid out in memory as its parameter is.
             weight.grad = slope if slope.stride() == weight.stride() else torch.empty_like(weight).copy_(slope)
-        if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 3.0).isfinite():
-            return math.nan
-        step = self._position.step
-        self._optimiser.step(_learning_rate(self._settings.learning_rate, step, self._fraction))
-        with torch.no_grad():
-            for average, weight in zip(self._average.parameters(), self._network.parameters(), strict=True):
-                average.lerp_(weight, max(1 - _AVERAGING, 20 / (step + 20)))
-        return loss.item()
+        torch.nn.utils.clip_grads_with_norm_(weights, _LARGEST_NORM, norm)
+        self._optimiser.step(rate)
+        for average, weight in zip(self._average.parameters(), weights, strict=True):
+            average.lerp_(weight, averaged)
 
     def _validate(self) -> float | None:
         """Keep the averaged weights if they are the best so far, or if there is nothing to judge them by."""
@@ -165,7 +177,8 @@ class _Training:
 def train_network(task: Task, run: TrainingRun, blank: Model, fixed_weights: Callable[[], Tensors] = dict) -> Model:
     """`fixed_weights` is called only when starting from nothing, and its time counts against the budget."""
     started = time.monotonic()
-    with explaining_memory(_MEMORY_ADVICE), no_denormals():
+    assert isinstance(blank.settings, NeuralSettings)
+    with explaining_memory(_MEMORY_ADVICE), no_denormals(), tensor_cores(blank.settings.precision == "auto"):
         tensors = run.start.tensors if run.start else first_weights(task.design, run.seed)
         if not run.start and not (run.checkpoint and run.checkpoint.exists()):
             tensors |= fixed_weights()

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from unhiss.audio.stft import windows
 from unhiss.base.settings import Window
 from unhiss.training.neural.hearing import Disturbance, EnvelopeMismatch
+from unhiss.training.neural.replay import constant_on
 
 _COMPRESSION = 0.3
 _FLOOR = 1e-7  # In power, under the mean bin of speech.
@@ -22,7 +23,7 @@ _HISS_WEIGHT = 4  # In the treble, hiss that comes and goes with the words is he
 def played(spectrum: Tensor, window: Window) -> Tensor:
     """The sound that a spectrum turns into. Filtered frames disagree where they overlap, so it differs from them."""
     hop = spectrum.shape[2] - 1
-    frames = torch.fft.irfft(spectrum) * torch.from_numpy(windows(2 * hop, window)[1]).to(spectrum.device)
+    frames = torch.fft.irfft(spectrum) * constant_on(spectrum.device, windows(2 * hop, window)[1])
     sound: Tensor = (frames[:, :-1, hop:] + frames[:, 1:, :hop]).flatten(1)
     return sound
 
@@ -30,7 +31,7 @@ def played(spectrum: Tensor, window: Window) -> Tensor:
 def analysed(sound: Tensor, size: int) -> Tensor:
     """In Hann frames that lie between those that the sound was made of. Real and imaginary parts come last."""
     frames = sound[:, size // 4 :].unfold(1, size, size // 2)
-    return torch.view_as_real(torch.fft.rfft(frames * torch.from_numpy(windows(size, "hann")[0]).to(sound.device)))
+    return torch.view_as_real(torch.fft.rfft(frames * constant_on(sound.device, windows(size, "hann")[0])))
 
 
 def power_of(parts: Tensor) -> Tensor:

@@ -67,8 +67,7 @@ class Network:
         return self.task.design.outputs(TorchLayers(self.weights, self.device, bfloat16=self._reduced), inputs)
 
     def loss(self, batch: Batch) -> Tensor:
-        """Of a batch that is still in the processor's memory."""
-        batch = {name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()}
+        batch = {name: tensor.to(self.device) for name, tensor in batch.items()}
         return self.task.loss(self.outputs(batch), batch)
 
     def snapshot(self) -> dict[str, Tensor]:

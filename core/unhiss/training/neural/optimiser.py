@@ -14,15 +14,15 @@ _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ADAM_RMS = 0.2  # Gives Muon's steps the size of Adam's, so that one learning rate serves both.
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with all its singular values moved near to one."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x: Tensor = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """A stack of matrices, with all their singular values moved near to one."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x: Tensor = (matrices.mT if tall else matrices) / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     a, b, c = _NEWTON_SCHULZ
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.T if tall else x
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x.mT if tall else x
 
 
 class Optimiser:
@@ -38,17 +38,27 @@ class Optimiser:
                 self._momenta[each] = torch.zeros_like(each)
             else:
                 self._others.append(each)
-        self._adam = torch.optim.AdamW(self._others, betas=(0.9, 0.98), weight_decay=0, fused=True)
+        self._alike: dict[torch.Size, list[Tensor]] = {}
+        for each in self._momenta:
+            self._alike.setdefault(each.shape, []).append(each)
+        on_gpu = self._others[0].is_cuda
+        self._adam = torch.optim.AdamW(self._others, betas=(0.9, 0.98), weight_decay=0, fused=True, capturable=on_gpu)
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
-        for weight, momentum in self._momenta.items():
-            assert weight.grad is not None
-            ahead = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).flatten(1)
-            size = rate * _ADAM_RMS * max(ahead.shape) ** 0.5
-            weight.mul_(1 - rate * self._decay).sub_(orthogonalised(ahead).reshape(weight.shape), alpha=size)
+    def step(self, rate: Tensor | float) -> None:
+        kept = 1 - rate * self._decay
+        for weights in self._alike.values():
+            ahead = torch.stack([self._ahead(each) for each in weights]).flatten(2)
+            changes = orthogonalised(ahead) * (rate * (_ADAM_RMS * max(ahead.shape[1:]) ** 0.5))
+            for weight, change in zip(weights, changes, strict=True):
+                weight.mul_(kept).sub_(change.reshape(weight.shape))
         self._adam.param_groups[0]["lr"] = rate
         self._adam.step()
+
+    def _ahead(self, weight: Tensor) -> Tensor:
+        """Nesterov's momentum."""
+        assert weight.grad is not None
+        return weight.grad.lerp(self._momenta[weight].lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM)
 
     def state(self) -> dict[str, Tensor]:
         adam = {

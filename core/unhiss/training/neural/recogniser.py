@@ -1,4 +1,4 @@
-"""A loss on what the first layers of a speech recogniser hear: whisper-tiny's encoder (Radford et al., 2022; MIT)."""
+"""A loss on what a speech recogniser hears: whisper-tiny's encoder (Radford et al., 2022; MIT)."""
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from unhiss.training.neural.losses import power_of
 
 RATE_HZ = 16_000
 _REPOSITORY = "openai/whisper-tiny"
-_FRAME, _HOP, _MELS, _WIDTH, _HEADS, _LAYERS = 400, 160, 80, 384, 6, 2
+_FRAME, _HOP, _MELS, _WIDTH, _HEADS, _LAYERS = 400, 160, 80, 384, 6, 4
 _LEVEL = 0.05
 _FLOOR = 1e-7  # Of a mel band's power: about where Whisper's own range of 80 dB ends at that level.
 _LAYER_PARTS = {

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, linear
 
 from unhiss.base.arrays import Floats
 from unhiss.methods.neural.layers import Layers, Weight
+from unhiss.training.neural.replay import constant_on
 
 
 class TorchLayers(Layers):
@@ -25,7 +27,7 @@ class TorchLayers(Layers):
         return self._tensors[name]
 
     def constant(self, values: Floats) -> Tensor:
-        return torch.from_numpy(values).to(self._device)
+        return constant_on(self._device, values)
 
     def to_maps(self, rows: Tensor, bands: int) -> Tensor:
         maps: Tensor = rows.unflatten(2, (bands, -1)).permute(0, 3, 1, 2)
@@ -42,7 +44,7 @@ class TorchLayers(Layers):
         return offsets.to(maps.dtype)
 
     def take_bands(self, maps: Tensor, bands: Sequence[int]) -> Tensor:
-        indices = torch.tensor(bands, device=self._device)
+        indices = constant_on(self._device, np.array(bands))
         return maps.permute(0, 2, 3, 1).index_select(2, indices).permute(0, 3, 1, 2)
 
     def convolve(

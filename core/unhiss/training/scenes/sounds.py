@@ -67,11 +67,23 @@ def soundscape(speech: Corpus, noise: Corpus, length: int, rate: int, rng: Gener
             crowd = in_room(crowd, rate, rng, rng.uniform(0.3, 1.5), rng.uniform(-15, 0))
         return filtered(crowd, rate, rng, 3, rng.normal(-0.7, 1.3)) * wandering(length, rate, rng, 1, 1.5)
 
+    def surroundings(length: int, rate: int, rng: Generator) -> Floats:
+        """A street, a canteen or an office: many things at a distance, none of which stands out."""
+        speed = _speed(rng, 0.6, 1.1) * noise.rate / rate
+        needed = round(length * speed) + _SPARE_SAMPLES
+        things = [noise_excerpt(noise, needed, rng) * decibels(rng.normal(0, 4)) for _ in range(rng.integers(3, 8))]
+        sound = in_room(
+            at_speed(np.sum(things, 0), speed, length), rate, rng, rng.uniform(0.3, 1.2), rng.uniform(-9, 3)
+        )
+        sound = unit(filtered(sound, rate, rng, 3, rng.uniform(-5, -1)))
+        return sound + unit(babble(length, rate, rng)) * decibels(rng.uniform(-8, 6)) if rng.random() < 0.5 else sound
+
     chances: dict[Maker, float] = {
-        recorded: 0.5,
-        babble: 0.14,
-        synthesis.coloured: 0.1,
-        synthesis.impacts: 0.09,
+        recorded: 0.42,
+        babble: 0.11,
+        surroundings: 0.15,
+        synthesis.coloured: 0.08,
+        synthesis.impacts: 0.07,
         synthesis.hiss: 0.11,
         synthesis.hum: 0.035,
         synthesis.chirps: 0.015,
