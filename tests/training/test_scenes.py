@@ -15,7 +15,7 @@ from unhiss.training.scenes.rooms import in_a_room
 from unhiss.training.scenes.voices import whispered
 
 
-@pytest.mark.parametrize(("noise_rate", "least", "most"), [(8_000, 0.6, 0.9), (16_000, 0, 0)])
+@pytest.mark.parametrize(("noise_rate", "least", "most"), [(8_000, 0.8, 0.98), (16_000, 0, 0)])
 def test_speech_is_mostly_cut_to_the_band_of_the_noise(material_with, noise_rate, least, most):
     material = material_with([signals.hiss(4 * noise_rate)], noise_rate)
     scenes, rng = SceneMaker(material, MasknetSettings(variety=0), 512), np.random.default_rng(0)
