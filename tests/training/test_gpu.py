@@ -4,12 +4,14 @@ import multiprocessing
 import os
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import islice
 
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from tests.support import signals
 from tests.support.models import QUICK, model_of, train
@@ -66,6 +68,28 @@ def test_a_mixer_s_error_ends_the_training(supplied):
 
     with pytest.raises(ZeroDivisionError), supplied(make) as batches:
         list(islice(batches, 100))
+
+
+class OnlyOnTheDevice(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, arguments=(), named=None):
+        tensors = [each for each in tree_leaves((arguments, named)) if isinstance(each, torch.Tensor)]
+        assert all(each.is_meta or not each.ndim for each in tensors), f"{function} takes the processor's memory"
+        assert function is not torch.ops.aten.lift_fresh.default, "a tensor is made from Python's numbers"
+        return function(*arguments, **named or {})
+
+
+@pytest.mark.parametrize("name", ["general", "pl-nmf-dnn"])
+def test_a_second_gradient_moves_nothing_to_or_from_the_device(name, material_with, monkeypatch):
+    """As a CUDA graph requires. The meta device holds no values, so to read one back fails."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    model = model_of(name).with_settings(batch_size=2, crop_seconds=1)
+    material = material_with([signals.hiss(32_000)], 16_000, model.header.sample_rate)
+    network = network_of(model, "meta")
+    made = Batches(network, material, model.settings, model.header.stft_size, seed=0).make(0)
+    batch = {key: each.to("meta") for key, each in made.items()}
+    for mode in (nullcontext(), OnlyOnTheDevice()):
+        with mode:
+            assert all(each.is_meta for each in torch.autograd.grad(network.loss(batch), network.parameters()))
 
 
 @needs_cuda

@@ -1,5 +1,6 @@
 """Spreading work over processes."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -68,6 +69,7 @@ def _pool(function: Callable[[Any], Any], processes: int, start: str = "spawn") 
 def _start(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function
+    gc.freeze()  # A fork must not collect its parent's garbage, which may hold memory of a GPU.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     limit_threads(1)
     keep_freed_memory()
