@@ -1,6 +1,6 @@
 # docker build --target cpu .    or    docker build --target cuda .
 
-FROM python:3.11-slim AS tools
+FROM python:3.14-slim AS tools
 # For pesq, which is compiled on installation.
 RUN apt-get update && apt-get install -y --no-install-recommends build-essential && rm -rf /var/lib/apt/lists/*
 RUN python -m venv /opt/unhiss
@@ -21,7 +21,7 @@ RUN pip install '/source[dnsmos,pesq,s3,train]' \
     && pip uninstall --yes onnxruntime \
     && pip install "onnxruntime-gpu[cuda,cudnn]==$(sed -n 's/^onnxruntime==//p' /source/constraints.txt)"
 
-FROM python:3.11-slim AS runtime
+FROM python:3.14-slim AS runtime
 RUN useradd --uid 10001 --create-home unhiss && install -d -o unhiss -m 700 /data
 ENV PATH=/opt/unhiss/bin:$PATH UNHISS_DATA_DIR=/data
 USER unhiss

@@ -1,16 +1,18 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PEERS := $(VENV)/peers
+# The newest that DeepFilterNet3 has a build for.
+PEERS_PYTHON ?= python3.12
 DATA ?= examples
 
 .PHONY: install demo serve test test-slow lint bench lock
 
 install: $(READY)
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
+$(READY): pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dnsmos,pesq,s3,train]'
 	touch $@
 
@@ -33,7 +35,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 $(PEERS)/.ready: benchmarks/peers.txt
-	$(PYTHON) -m venv $(PEERS)
+	$(PEERS_PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --requirement $<
 	touch $@
 
@@ -41,6 +43,6 @@ $(PEERS)/.ready: benchmarks/peers.txt
 bench: $(READY) $(PEERS)/.ready
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.ratios $(DATA) $(PEERS)/bin/python
 
-# Pin what the environment holds now. A local version such as +cpu is left to the index.
+# Pin what the environment holds now. A local version such as +cpu is left to the index, and CUDA's parts to torch.
 lock:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+[a-z0-9]*$$//' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed -E 's/\+[a-z0-9]*$$//; /^(cuda-|nvidia-|triton=)/d' > constraints.txt

@@ -7,7 +7,7 @@ returns is sent as JSON.
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from flask import Response, request
 from pydantic import BaseModel, TypeAdapter
@@ -15,7 +15,6 @@ from werkzeug.exceptions import UnsupportedMediaType
 
 from unhiss_api.state import owners_turn
 
-View = TypeVar("View", bound=Callable[..., Any])
 _MAX_JSON_BYTES = 4 * 2**20
 
 
@@ -62,7 +61,7 @@ def json_reply(model: BaseModel, status: int) -> Response:
     return Response(model.model_dump_json(), status, mimetype="application/json")
 
 
-def endpoint(
+def endpoint[View: Callable[..., Any]](
     method: str,
     path: str,
     status: int = 200,

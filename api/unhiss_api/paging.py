@@ -1,7 +1,7 @@
 """Lists, a page at a time. A cursor is the last id, so any page costs the same."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Select, select
@@ -11,10 +11,8 @@ from unhiss.base.settings import Settings
 from unhiss_api.state import owner
 from unhiss_store.tables import Owned
 
-Shown = TypeVar("Shown", bound=BaseModel)
 
-
-class Page(BaseModel, Generic[Shown]):
+class Page[Shown: BaseModel](BaseModel):
     items: list[Shown]
     next: str | None = Field(None, description="Pass it as ?cursor= for the next page.")
 
@@ -24,7 +22,7 @@ class Paging(Settings, extra="ignore"):
     limit: int = Field(100, ge=1, le=1000)
 
 
-def page_of(
+def page_of[Shown: BaseModel](
     session: Session,
     ordered: Select[Any],
     limit: int,
@@ -36,7 +34,7 @@ def page_of(
     return Page(items=list(map(show, rows[:limit])), next=last and (cursor(last) if cursor else str(last.id)))
 
 
-def newest_first(
+def newest_first[Shown: BaseModel](
     session: Session, table: type[Owned], paging: Paging, show: Callable[[Any], Shown], *conditions: Any
 ) -> Page[Shown]:
     """The caller's own rows."""

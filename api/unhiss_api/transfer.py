@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 from urllib.parse import quote
 
 from flask import Response, request
@@ -23,7 +23,6 @@ from unhiss_store.errors import NotFoundError
 from unhiss_store.resources import check_room
 from unhiss_store.tables import new_id
 
-Part = TypeVar("Part")
 Read = Callable[[int, int], Iterator[bytes]]
 _MAX_FORM_PARTS = 64
 _MAX_NAME = 1024
@@ -91,11 +90,11 @@ def _parts(stream: IO[bytes]) -> Iterator[bytes]:
     try:
         while part := stream.read(PART_BYTES):
             yield part
-    except (OSError, ClientDisconnected):
+    except OSError, ClientDisconnected:
         raise BadRequest(_INTERRUPTED) from None
 
 
-def begun(parts: Iterator[Part]) -> Iterator[Part]:
+def begun[Part](parts: Iterator[Part]) -> Iterator[Part]:
     """With its first part made already, so that what goes wrong at once is answered with a status.
 
     What goes wrong later breaks the connection, which no client can take for the whole.

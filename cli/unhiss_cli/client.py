@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -34,8 +34,6 @@ from unhiss_api.schemas import (
 )
 from unhiss_store.tables import LIVE
 
-View = TypeVar("View", bound=BaseModel)
-Reply = TypeVar("Reply")
 _RETRY_SECONDS = (0.5, 2, 5, 10)
 _RESUMABLE_BYTES = 8 * 2**20
 _TUS = {"Tus-Resumable": "1.0.0"}
@@ -77,7 +75,7 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def _with_retries(self, call: Callable[[], Reply]) -> Reply:
+    def _with_retries[Reply](self, call: Callable[[], Reply]) -> Reply:
         waits = iter(_RETRY_SECONDS)
         while True:
             try:
@@ -89,11 +87,11 @@ class Client:
                     raise UnreachableError(f"cannot reach {self._url}: {error}") from None
                 time.sleep(seconds)
 
-    def _call(self, view: type[View], method: str, path: str, **options: Any) -> View:
+    def _call[View: BaseModel](self, view: type[View], method: str, path: str, **options: Any) -> View:
         response = self._with_retries(lambda: _checked(self._http.request(method, path, **options)))
         return view.model_validate_json(response.content)
 
-    def _each(self, view: type[View], path: str, **query: str | int) -> Iterator[View]:
+    def _each[View: BaseModel](self, view: type[View], path: str, **query: str | int) -> Iterator[View]:
         while True:
             page = self._with_retries(lambda: _checked(self._http.get(path, params=query))).json()
             yield from map(view.model_validate, page["items"])
@@ -101,7 +99,7 @@ class Client:
                 return
             query["cursor"] = page["next"]
 
-    def _send(self, view: type[View], endpoint: str, path: Path, name: str) -> View:
+    def _send[View: BaseModel](self, view: type[View], endpoint: str, path: Path, name: str) -> View:
         with path.open("rb") as file:
             return view.model_validate(_checked(self._http.post(endpoint, params={"name": name}, content=file)).json())
 

@@ -90,7 +90,7 @@ def enhance(
         bars, done = stack.enter_context(progress_bars()), 0
         total, with_reports = len(plan.tasks) if isinstance(plan.tasks, Sized) else None, as_json or bool(manifest)
 
-        def show(task: "Task", fraction: float = 0) -> None:
+        def show(task: Task, fraction: float = 0) -> None:
             bars.update(bar, completed=done + fraction, description=printable(task.source.name))
 
         if server:
@@ -118,14 +118,14 @@ def enhance(
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
-def _with_own_noise(noise: Path, model: str | None, options: EnhanceOptions) -> "Model":
+def _with_own_noise(noise: Path, model: str | None, options: EnhanceOptions) -> Model:
     from unhiss.pipeline.own_noise import noise_model
 
     with naming(noise):
         return noise_model(noise, None, model, options.raw)
 
 
-def _report(outcome: "Outcome", row: str, *, alone: bool, as_json: bool) -> None:
+def _report(outcome: Outcome, row: str, *, alone: bool, as_json: bool) -> None:
     source, report = outcome.source, outcome.report or {}
     name = source.address if source.named_directly else source.name
     if as_json:

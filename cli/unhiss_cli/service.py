@@ -1,7 +1,5 @@
 """`unhiss serve`, `worker`, `keys`, and the other commands of an operator."""
 
-from __future__ import annotations
-
 import os
 import socket
 import sys

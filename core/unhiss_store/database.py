@@ -128,7 +128,7 @@ def check_revision(revision: str) -> None:
 def _create_engine(text: str) -> Engine:
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise UsageError("UNHISS_DATABASE_URL is not a URL") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         return _postgres_engine(url)

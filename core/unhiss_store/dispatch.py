@@ -1,7 +1,5 @@
 """Waking Celery workers. A message only says "look at the table", so one that is lost or doubled does no harm."""
 
-from __future__ import annotations
-
 import logging
 from functools import cached_property
 from typing import Any

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import Select, delete, exists, func, or_, select, update
@@ -19,8 +19,6 @@ from unhiss_store.errors import ConflictError, NotFoundError, QuotaError, is_dis
 from unhiss_store.store import Store
 from unhiss_store.tables import LIVE, Corpus, Entry, File, Item, Job, Owned, Owner, StoredModel, Use, new_id
 
-Row = TypeVar("Row", bound=Owned)
-
 
 @contextmanager
 def changing(store: Store, owner: str, *, to_free_room: bool = False) -> Iterator[Session]:
@@ -33,7 +31,7 @@ def changing(store: Store, owner: str, *, to_free_room: bool = False) -> Iterato
         yield session
 
 
-def find_all(session: Session, table: type[Row], owner: str, ids: Iterable[str]) -> dict[str, Row]:
+def find_all[Row: Owned](session: Session, table: type[Row], owner: str, ids: Iterable[str]) -> dict[str, Row]:
     wanted = set(ids)
     query = select(table).where(table.id.in_([each for each in wanted if each.isalnum()]), table.owner == owner)
     found = {row.id: row for row in session.scalars(query)} if wanted else {}
@@ -42,7 +40,7 @@ def find_all(session: Session, table: type[Row], owner: str, ids: Iterable[str])
     return found
 
 
-def find(session: Session, table: type[Row], owner: str, row_id: str) -> Row:
+def find[Row: Owned](session: Session, table: type[Row], owner: str, row_id: str) -> Row:
     return find_all(session, table, owner, [row_id])[row_id]
 
 

@@ -53,7 +53,7 @@ def test_no_conversion_meets_another_output(stems, data):
     assert len(set(outputs)) == len(names)
 
 
-@pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz"])
+@pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz", "zst"])
 def test_a_tar_gives_its_regular_files_and_no_links(tmp_path, compression):
     with tarfile.open(tmp_path / "a", f"w:{compression}") as tar:
         link, file = tarfile.TarInfo("link.wav"), tarfile.TarInfo("./ä/b.wav")

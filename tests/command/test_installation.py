@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import venv
 from typing import get_args
 
 import pytest
@@ -61,14 +62,10 @@ def environment(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("python", "packaged"), [("3.11", as_wheel), ("3.13", as_git_url), ("3.14", as_wheel)])
-def test_an_install_with_no_pins_cleans_each_format_and_serves(tmp_path, environment, python, packaged):
-    """On the oldest and the newest Python that we support, with whatever the index offers today.
-
-    onnxruntime has no wheel for 3.15 yet.
-    """
-    create = [program("micromamba"), "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", environment]
-    subprocess.run([*create, f"python={python}", "pip"], check=True)
+@pytest.mark.parametrize("packaged", [as_wheel, as_git_url])
+def test_an_install_with_no_pins_cleans_each_format_and_serves(tmp_path, environment, packaged):
+    """With whatever the index offers today."""
+    venv.create(environment, with_pip=True, symlinks=True)
     package = packaged(copy_checkout(tmp_path / "checkout"))
     # No version of torch meets this, so a dependency on it fails here instead of fetching gigabytes.
     (tmp_path / "no-torch.txt").write_text("torch<0\n")
@@ -76,7 +73,7 @@ def test_an_install_with_no_pins_cleans_each_format_and_serves(tmp_path, environ
     subprocess.run([*install, package], check=True)
     shutil.rmtree(tmp_path / "checkout")
 
-    packages = environment / f"lib/python{python}/site-packages"
+    (packages,) = environment.glob("lib/python*/site-packages")
     assert (packages / "unhiss").is_dir() and not (packages / "torch").exists()
     assert sum(path.stat().st_size for path in packages.rglob("*")) <= 700e6
 

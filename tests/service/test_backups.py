@@ -91,7 +91,7 @@ def includes(found, wanted):
     if isinstance(wanted, dict):
         return all(includes(found[key], value) for key, value in wanted.items())
     if isinstance(wanted, list):
-        return len(found) == len(wanted) and all(map(includes, found, wanted))
+        return len(found) == len(wanted) and all(map(includes, found, wanted, strict=True))
     return found == wanted
 
 

@@ -95,7 +95,7 @@ def _attempt(context: Context, item: Item) -> Outcome:
         with as_usage_error():  # An earlier version may have accepted what this one does not.
             request = read_stored(context.job.request)
         outcome = HANDLERS[context.job.type](context, item, request)
-    except (StoppedError, OperationalError):
+    except StoppedError, OperationalError:
         raise
     except Exception as error:  # A bug that one file meets must not cost the others their turn.
         cause, message = _explained(error, item.name)

@@ -32,7 +32,7 @@ def _reading(name: str, path: str) -> Iterator[OpenLocation]:
         location = locations.open_location(session, owner(), name)
     try:
         yield location
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise NotFoundError(f"there is no {join(name, path)}") from None
     except OSError as error:
         if is_url(location.url) and not isinstance(error, PermissionError):

@@ -177,7 +177,7 @@ def _receive(path: Path, most: int) -> int:
         while file.tell() < most:
             try:
                 data = request.stream.read(min(2**16, most - file.tell()))
-            except (OSError, ClientDisconnected):
+            except OSError, ClientDisconnected:
                 break
             if not file.write(data):
                 break

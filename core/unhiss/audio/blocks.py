@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 import soxr
 
 from unhiss.base.arrays import Samples
-
-In = TypeVar("In")
-Out = TypeVar("Out")
 
 
 def sliced(blocks: Iterable[Samples], start: int, stop: int | None = None) -> Iterator[Samples]:
@@ -60,7 +56,7 @@ def with_context(blocks: Iterable[Samples], size: int, margin: int, lead: int = 
         yield np.concatenate(held) if len(held) > 1 else held[0], slice(lead, length)
 
 
-def in_order(submit: Callable[[In], Future[Out]], items: Iterable[In], ahead: int) -> Iterator[Out]:
+def in_order[In, Out](submit: Callable[[In], Future[Out]], items: Iterable[In], ahead: int) -> Iterator[Out]:
     """The results for `items`, with no more than `ahead` started beyond the one that is awaited."""
     pending: deque[Future[Out]] = deque()
     for item in items:
@@ -71,7 +67,7 @@ def in_order(submit: Callable[[In], Future[Out]], items: Iterable[In], ahead: in
         yield pending.popleft().result()
 
 
-def map_on_threads(function: Callable[[In], Out], items: Iterable[In], threads: int) -> Iterator[Out]:
+def map_on_threads[In, Out](function: Callable[[In], Out], items: Iterable[In], threads: int) -> Iterator[Out]:
     if threads <= 1:
         yield from map(function, items)
         return

@@ -39,7 +39,7 @@ class FfmpegDecoder:
                 self._container = stack.enter_context(
                     containers.open_container(next(iter(self._chain), path), headerless)
                 )
-            except (av.FFmpegError, OSError):
+            except av.FFmpegError, OSError:
                 raise containers.why_unreadable(path) from None
             tracks = containers.sound_tracks(self._container)
             if not tracks:

@@ -131,6 +131,6 @@ def can_write(target: Target, source: Path) -> bool:
                 for info in target.tracks:
                     encoder.write(np.zeros((round(_TRIAL_SECONDS * info.rate), info.channels), info.stored_dtype))
                     encoder.end_track()
-        except (ValueError, InputError, av.FFmpegError):
+        except ValueError, InputError, av.FFmpegError:
             return False
     return True

@@ -62,7 +62,7 @@ class Meter:
 
     def __init__(self, rate: int, weights: Sequence[float]) -> None:
         self.step, self._rate, self._weights = rate // _STEPS_A_SECOND, rate, np.array(weights)
-        self._rest = np.empty((0, len(weights)), np.float32)
+        self._rest: Samples = np.empty((0, len(weights)), np.float32)
         self._powers: list[Floats] = [np.empty((0, len(weights)))]
 
     def add(self, samples: Samples) -> None:

@@ -61,8 +61,7 @@ def stft(signal: Floats, size: int, window: Window = "sqrt-hann") -> Spectrum:
     frames = sliding_window_view(padded, size, axis=-1)[..., ::hop, :]
     weights, spectrum = size * windows(size, window)[0], np.empty((*frames.shape[:-1], hop + 1), np.complex64)
     for start, stop in _batches(frames.shape[-2], frames[..., 0, :].size):
-        batch = frames[..., start:stop, :] * weights
-        np.fft.rfft(batch, norm="forward", out=spectrum[..., start:stop, :])  # type: ignore[arg-type]
+        np.fft.rfft(frames[..., start:stop, :] * weights, norm="forward", out=spectrum[..., start:stop, :])
     return spectrum
 
 

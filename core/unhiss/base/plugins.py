@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection
 from importlib.metadata import entry_points
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 log = logging.getLogger(__name__)
 
@@ -13,10 +13,7 @@ class Named(Protocol):
     def name(self) -> str: ...
 
 
-Added = TypeVar("Added", bound=Named)
-
-
-def load_plugins(group: str, kind: type[Added], taken: Collection[str]) -> dict[str, Added]:
+def load_plugins[Added: Named](group: str, kind: type[Added], taken: Collection[str]) -> dict[str, Added]:
     """By name. One that is broken is left out with a warning, so that all else keeps working."""
     found: dict[str, Added] = {}
     for entry in sorted(entry_points(group=group), key=lambda each: each.name):

@@ -7,6 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +18,11 @@ from unhiss.base.settings import Limits
 from unhiss.batch.names import UniqueNames, safe_name
 from unhiss.batch.sources import is_zipped_document
 
-# zip; gzip, bzip2 at any level, and xz; plain tar.
-_SIGNATURE = re.compile(rb"PK\x03\x04|PK\x05\x06|\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ|.{257}ustar", re.DOTALL)
+# zip; gzip, bzip2 at any level, xz and Zstandard; plain tar.
+_SIGNATURE = re.compile(
+    rb"PK\x03\x04|PK\x05\x06|\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar", re.DOTALL
+)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, OSError)
 _ZIP_UTF8, _ZIP_ENCRYPTED = 0x800, 0x1
 # Any archive may grow to this, since silence packs a thousandfold.
 _FREE_BYTES = 2**30
@@ -96,7 +100,7 @@ def _explaining_damage() -> Iterator[None]:
         yield
     except NotImplementedError as error:
         raise InputError(f"the archive cannot be read ({error}); pack it again as a plain zip or tar") from None
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+    except _DAMAGE as error:
         if isinstance(error, OSError) and error.errno:  # gzip's and bzip2's complaints have none.
             raise
         raise InputError(f"the archive is truncated or damaged ({str(error).splitlines()[0]})") from None

@@ -17,7 +17,7 @@ from datetime import timedelta
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 import obstore
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
@@ -44,7 +44,6 @@ if TYPE_CHECKING:
     from obstore import ObjectMeta
     from obstore.store import ClientConfig
 
-Result = TypeVar("Result")
 _LEAST_PART_BYTES = 5 * 2**20
 _MOST_PARTS = 9_000  # S3 allows 10,000.
 _PARTS_AT_ONCE = 8
@@ -68,14 +67,14 @@ def as_os_error() -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise FileNotFoundError(errno.ENOENT, "no such object or bucket") from None
-    except (PermissionDeniedError, UnauthenticatedError):
+    except PermissionDeniedError, UnauthenticatedError:
         raise PermissionError(errno.EACCES, "S3 refused access; check the AWS_* variables") from None
     except (BaseError, ValueError) as error:  # The second is for a key that obstore cannot name.
         said = re.search("<Message>(.*?)</Message>", str(error))
         raise OSError(errno.EIO, f"S3: {said[1] if said else str(error).splitlines()[0]}") from None
 
 
-def transfer(work: Callable[[Tick], Result], tick: Tick) -> Result:
+def transfer[Result](work: Callable[[Tick], Result], tick: Tick) -> Result:
     """Tick for as long as `work` runs. One request may take minutes, and each has a time-out of its own."""
     abandoned = threading.Event()
 
@@ -107,7 +106,7 @@ def _open_store(url: str, retry_time: timedelta, **timeouts: str) -> S3Store:
         )
 
 
-def _stamp(meta: "ObjectMeta") -> str:
+def _stamp(meta: ObjectMeta) -> str:
     return f"{meta['size']}:{(meta['e_tag'] or meta['last_modified'].isoformat()).strip(chr(34))}"
 
 
@@ -168,7 +167,7 @@ class Bucket:
             ):
                 yield from self._entries(prefix, page)
 
-    def _entries(self, prefix: str, objects: Sequence["ObjectMeta"]) -> Iterator[Entry]:
+    def _entries(self, prefix: str, objects: Sequence[ObjectMeta]) -> Iterator[Entry]:
         for meta in objects:
             name = meta["path"].removeprefix(prefix).lstrip("/")
             # Consoles mark a folder with an empty object.
@@ -230,7 +229,7 @@ class Bucket:
             size, *record = json.loads(metadata["unhiss"])
             report = json.loads(metadata.get("unhiss-report", "null"))
             return Held(Record(*record), size != found.meta["size"], lambda: report)
-        except (KeyError, ValueError, TypeError):
+        except KeyError, ValueError, TypeError:
             return Held()
 
     @contextmanager

@@ -109,7 +109,7 @@ class Courier:
         return held
 
     @contextmanager
-    def delivering(self, source: Input, outputs: Sequence[Output]) -> Iterator["Delivery"]:
+    def delivering(self, source: Input, outputs: Sequence[Output]) -> Iterator[Delivery]:
         with ExitStack() as stack:
             delivery = Delivery(self, source, outputs, stack)
             try:
@@ -124,7 +124,7 @@ class Courier:
 class _StagedName(OutputName):
     """The pipeline asks for it once it knows the format, and before it does any work."""
 
-    def __init__(self, delivery: "Delivery", output: Output) -> None:
+    def __init__(self, delivery: Delivery, output: Output) -> None:
         super().__init__(Path(output.address), output.stem)
         self._delivery, self._output = delivery, output
 

@@ -122,7 +122,7 @@ class Disk:
             for address in inside:
                 try:  # noqa: SIM105 (it is faster)
                     present[os.path.basename(address)] = address, os.lstat(address)
-                except (FileNotFoundError, NotADirectoryError):
+                except FileNotFoundError, NotADirectoryError:
                     pass
             lines = ledger.lines(present) if present else {}
             for name, (address, status) in present.items():

@@ -59,7 +59,7 @@ def _line_at(file: IO[bytes], offset: int) -> Line | None:
         _, _, fields, report = file.readline().split(b"\t")
         stamp, *record = json.loads(fields.decode())
         return Line(str(stamp), Record(*record), report)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 
@@ -79,7 +79,7 @@ class Ledger:
                 self._catch_up(file)
                 places = ((name, self._offsets.get(_key(name), ())) for name in names)
                 return {name: [line for each in found if (line := _line_at(file, each))] for name, found in places}
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return {}
 
     def _catch_up(self, file: IO[bytes]) -> None:

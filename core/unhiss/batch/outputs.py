@@ -24,7 +24,7 @@ class Output(NamedTuple):
             return split_extension(self.address)[0] + extension
         return self.address.removesuffix(os.path.basename(self.address)) + self.stem + extension
 
-    def for_labels(self) -> "Output":
+    def for_labels(self) -> Output:
         return Output(self.with_extension(LABELS), role="labels")
 
 

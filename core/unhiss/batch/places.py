@@ -30,7 +30,7 @@ def check_address(address: str) -> None:
 
 
 @cache
-def bucket(url: str) -> "Bucket":
+def bucket(url: str) -> Bucket:
     try:
         from unhiss.batch.bucket import Bucket
     except ImportError:

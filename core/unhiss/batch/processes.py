@@ -11,18 +11,16 @@ from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from unhiss.base.process import exit_quickly, keep_freed_memory, limit_threads
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 CRASHED = "this file crashed the decoder, or memory ran out"
 
 _function: Callable[[Any], Any]
 
 
-def map_in_processes(
+def map_in_processes[In, Out](
     function: Callable[[In], Out], items: Iterable[In], processes: int, crashed: Callable[[In], Out]
 ) -> Iterator[Out]:
     """The results in order. An item that crashes its process fails alone. `function` is sent to each process once."""
@@ -49,7 +47,7 @@ def map_in_processes(
 
 
 @contextmanager
-def forks_or_threads(function: Callable[[In], Out], count: int) -> Iterator[Callable[[In], Future[Out]]]:
+def forks_or_threads[In, Out](function: Callable[[In], Out], count: int) -> Iterator[Callable[[In], Future[Out]]]:
     """Gives a way to submit items to a function that cannot be sent to a process.
 
     Only Linux forks safely, and a daemon, such as a process of a Celery pool, may have no children.

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Protocol, TypeVar
+from typing import IO, Any, NamedTuple, Protocol
 
 from unhiss.base.atomic import sha256_of
 
@@ -13,7 +13,6 @@ PART_BYTES = 2**20
 DIGEST_LENGTH = 32
 CHANGED = "the file changed while it was being read; run again once it is whole"
 
-Part = TypeVar("Part")
 Tick = Callable[[], None]
 """Called often during a long transfer, to show that it does not hang. To stop the transfer, raise from it."""
 Facts = dict[str, Any]
@@ -24,7 +23,7 @@ def no_tick() -> None:
     pass
 
 
-def ticking(parts: Iterable[Part], tick: Tick) -> Iterator[Part]:
+def ticking[Part](parts: Iterable[Part], tick: Tick) -> Iterator[Part]:
     for part in parts:
         tick()
         yield part

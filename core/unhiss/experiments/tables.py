@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -15,8 +14,6 @@ from unhiss.experiments.recipe import UNPROCESSED, Recipe
 from unhiss.metrics.markup import as_csv, as_latex, as_markdown, write_texts
 from unhiss.metrics.statistics import mean_and_margin
 from unhiss.metrics.table import all_metrics
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ class Results(BaseModel):
         return as_latex(self.caption, map(self.table, self.metrics))
 
 
-def _grouped(rows: Sequence[Row], metric: str, key: Callable[[Row], Key]) -> dict[Key, float]:
+def _grouped[Key](rows: Sequence[Row], metric: str, key: Callable[[Row], Key]) -> dict[Key, float]:
     groups = defaultdict(list)
     for row in rows:
         if metric in row.scores:

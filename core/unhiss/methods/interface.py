@@ -1,7 +1,5 @@
 """What a method must provide."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -71,7 +69,8 @@ class GainEnhancer(ABC):
         """Both are (frames, bins)."""
 
     def clean(self, spectrum: Spectrum) -> Spectrum:
-        return spectrum * self.gain(linked_magnitude(spectrum))
+        cleaned: Spectrum = spectrum * self.gain(linked_magnitude(spectrum))
+        return cleaned
 
 
 class Maths(Protocol):

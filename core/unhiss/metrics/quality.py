@@ -23,7 +23,7 @@ def pesq_lqo(clean: Floats, estimate: Floats, rate: int, band: Literal["nb", "wb
         score = float(pesq.pesq(rate, clean, estimate, band))
     except pesq.BufferTooShortError:
         raise UnscorableError("PESQ needs a quarter of a second or more") from None
-    except (pesq.PesqError, ValueError):
+    except pesq.PesqError, ValueError:
         score = math.nan
     if math.isnan(score):
         raise UnscorableError("PESQ found no speech")

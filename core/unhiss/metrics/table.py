@@ -1,7 +1,5 @@
 """Every score by name, with what it means. Reading this table loads no maths."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Enhancing samples that are in memory."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from unhiss.audio.held import Held
@@ -19,10 +17,8 @@ _FOR_FILES_ONLY = ("format", "bit_rate", "tracks", "range", "raw", "noise_from",
 MODEL_ALONE = EnhanceOptions.model_validate({"keep": "speech", "leave": "clipping,clicks"})
 """Nothing is kept or repaired beside the model, for judging it or learning from it."""
 
-Array = TypeVar("Array")
 
-
-def enhance_array(
+def enhance_array[Array](
     samples: Array,
     rate: int,
     *,

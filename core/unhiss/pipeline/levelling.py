@@ -33,7 +33,7 @@ def _mean(values: Floats, radius: int) -> Floats:
 
 def speech_level_db(power: Floats) -> float:
     """Of steps of speech, with the soft ones gated out as in BS.1770."""
-    return float(_db(power[power >= power.mean() / 10].mean()))
+    return float(_db(power[power >= power.mean() / 10].mean(keepdims=True))[0])
 
 
 def _turn_starts(peaks_db: Floats, after_pause: Mask) -> list[int]:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TypeVar
 
 from unhiss.base.errors import UsageError
 from unhiss.base.settings import MIN_RATE_HZ
@@ -21,8 +20,6 @@ NEEDS_TORCH = (
     "training a network needs torch and silero-vad, from the train extra: run pip install '.[train]' in a clone"
 )
 
-Start = TypeVar("Start")
-
 
 @dataclass(frozen=True)
 class TrainingPlan:
@@ -35,7 +32,7 @@ class TrainingPlan:
     """Speech in the noise is not looked for."""
 
 
-def start_name(given: Start | None, corpora: Collection[str]) -> Start | str | None:
+def start_name[Start](given: Start | None, corpora: Collection[str]) -> Start | str | None:
     """Learning from recordings always starts from a model."""
     return DEFAULT_MODEL if given is None and "recordings" in corpora else given
 

@@ -34,7 +34,7 @@ class Material:
     """Measured impulse responses."""
     paired: bool = False
     """Each noise was heard with the speech that has its place in the list, sample for sample."""
-    rehearsal: "Rehearsal | None" = None
+    rehearsal: Rehearsal | None = None
 
     def __bool__(self) -> bool:
         return bool(self.speech.recordings and self.noise.recordings)

@@ -81,7 +81,7 @@ def _reading(path: Path) -> Iterator[TextIO]:
     try:
         with gzip.open(path, "rt", encoding="utf-8") as file:
             yield file
-    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):
+    except gzip.BadGzipFile, EOFError, zlib.error, ValueError:
         raise UnhissError(f"{path} is damaged") from None
 
 

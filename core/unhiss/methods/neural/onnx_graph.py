@@ -1,7 +1,5 @@
 """A network's design as an ONNX graph. It is built here from checked settings: a model file brings numbers only."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

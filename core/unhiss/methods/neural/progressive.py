@@ -66,7 +66,8 @@ class Progressive:
 
     def scale(self, magnitude: Floats) -> Floats:
         """The local RMS of a bin. Inputs and outputs are relative to it."""
-        return local_level(magnitude, self.radius) / np.float32(self.bins**0.5)
+        scale: Floats = local_level(magnitude, self.radius) / np.float32(self.bins**0.5)
+        return scale
 
     def context(self, relative: Floats, frames: slice = slice(None)) -> Floats:
         """Each frame with its neighbours, and the mean spectrum around it, which mostly shows the noise."""

@@ -46,7 +46,8 @@ class Gmm:
 
     def log_joint(self, x: Floats) -> Floats:
         """ln m_i N(x | μ_i, Σ_i), the terms of equation 8: (frames, components)."""
-        return self._constants + x @ self.weighted_means.T - 0.5 * ((x * x) @ self.precisions.T)
+        terms: Floats = self._constants + x @ self.weighted_means.T - 0.5 * ((x * x) @ self.precisions.T)
+        return terms
 
     def posteriors(self, x: Floats) -> Floats:
         """Equation 11."""
@@ -56,7 +57,7 @@ class Gmm:
         """A and B, where A - B is the gradient at x of equation 12. Equations 14 to 18 multiply them by H or W."""
         return posteriors @ self.weighted_means, posteriors @ self.precisions * x
 
-    def first(self, dimensions: int) -> "Gmm":
+    def first(self, dimensions: int) -> Gmm:
         """The marginal distribution of the first dimensions."""
         return Gmm(self.weights, self.means[:, :dimensions], self.variances[:, :dimensions])
 

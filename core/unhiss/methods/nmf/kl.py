@@ -62,7 +62,8 @@ def find_activations(v: Floats, w: Floats, iterations: int, *, accelerate: bool 
 
     def solve(block: Floats) -> Floats:
         def step(h: Floats) -> Floats:
-            return quotient(block, h, w) @ scaled * h  # Equation 3.
+            updated: Floats = quotient(block, h, w) @ scaled * h  # Equation 3.
+            return updated
 
         return iterate(even_activations(block, w), step, iterations, accelerate=accelerate)
 

@@ -110,7 +110,8 @@ def regularised_activations(v: Floats, h: Floats, terms: Sequence[Term], iterati
                 plus, minus = term.prior.gradient(part / term.scale, spectrum / term.scale)
                 above += term.alpha * plus
                 below += term.alpha * minus
-        return numerator / floored(denominator) * h
+        updated: Floats = numerator / floored(denominator) * h
+        return updated
 
     return iterate(h, step, iterations, accelerate=False)
 

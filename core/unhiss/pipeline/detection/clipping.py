@@ -48,7 +48,7 @@ def _pile(heights: Samples, peak: float) -> Ceiling | None:
     fullest = int((counts[7:] * (over >= _PILE / 2)).argmax())
     level = heights >= peak * (1 - 1e-4)
     if (equal := np.count_nonzero(level)) >= max(_FEWEST_SAMPLES, counts[-1] / 2):
-        step = 1 - heights[~level].max(initial=0.99 * peak) / peak  # Coarse samples are equal by chance.
+        step = 1 - float(heights[~level].max(initial=0.99 * peak)) / peak  # Coarse samples are equal by chance.
         return Ceiling(peak * (1 - 1e-4), 0, _EXACT_RISE + 2 * step / equal**0.5)
     if over[fullest] < _PILE / 2 or counts[7 + fullest] < 2 * _FEWEST_SAMPLES:
         return None

@@ -1,7 +1,5 @@
 """Arithmetic on tensors of free size, written down as ONNX steps: the parts of cleaning that numpy otherwise does."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any

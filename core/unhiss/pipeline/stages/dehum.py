@@ -143,7 +143,7 @@ class Dehum(Stage):
         starts = np.arange(0, len(hum), _HOPS_A_SECOND * self._hop // 2)
         peaks = np.maximum.reduceat(hum, starts)
         spans: list[list[int]] = np.r_[starts, len(hum)][
-            runs(peaks > max(0.2 * peaks.max(), 0.004 * rms(signal)))
+            runs(peaks > max(0.2 * float(peaks.max()), 0.004 * rms(signal)))
         ].tolist()
         return spans
 
@@ -162,7 +162,7 @@ class Dehum(Stage):
         # A frame is four hops, so its product is the sum of four, and no sample is copied.
         hops = signal[skipped:][: (len(signal) - skipped) // hop * hop].reshape(-1, hop)
         count, quarters = len(hops) - _HOPS_A_FRAME + 1, waves(size).reshape(_HOPS_A_FRAME, hop, -1)
-        products = (hops @ np.hstack(list(quarters))).reshape(len(hops), _HOPS_A_FRAME, -1)
+        products = (hops @ np.hstack([*quarters])).reshape(len(hops), _HOPS_A_FRAME, -1)
         heard = np.sum([products[number:][:count, number] for number in range(_HOPS_A_FRAME)], 0, np.float32)
         edge = _HOPS_A_FRAME + 2  # Frames that would reach past an end take after the nearest whole one.
         centres = skipped + size // 2 + hop * np.arange(-edge, count + edge)

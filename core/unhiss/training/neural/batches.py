@@ -37,7 +37,7 @@ class Batches:
         examples = self._examples(number, rows)
         return {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
 
-    def gradients(self, first: int) -> Generator[Gradient, None, None]:
+    def gradients(self, first: int) -> Generator[Gradient]:
         """Of each batch from `first` on, at the weights that the network has when it is asked for."""
         # The mixing threads fill the cores already, and numpy's own would spin beside them.
         with threadpool_limits(1, "blas"):

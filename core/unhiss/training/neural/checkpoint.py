@@ -57,7 +57,7 @@ def read_checkpoint(path: Path, header: ModelHeader, start: Model | None) -> Che
     try:
         with safe_open(path, "pt") as file:
             position = Position.model_validate_json(file.metadata()["position"])
-    except (SafetensorError, KeyError, TypeError, ValueError):
+    except SafetensorError, KeyError, TypeError, ValueError:
         raise UsageError(f"{path} is damaged, or no checkpoint; remove it to start afresh") from None
     if position.format > FORMAT_VERSION:
         raise UsageError(f"{path} has format {position.format}, which needs a newer unhiss")

@@ -5,14 +5,13 @@ A step is thousands of small kernels, which take Python several times as long to
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Result = TypeVar("Result")
 _PLAIN_CALLS = 2  # In which libraries choose their kernels, and state is allocated.
 
 
@@ -28,7 +27,7 @@ def _sent(device: torch.device, data: bytes, kind: np.dtype[Any], shape: tuple[i
     return torch.tensor(np.frombuffer(data, kind).reshape(shape), device=device)
 
 
-def replayed(function: Callable[..., Result], device: torch.device) -> Callable[..., Result]:
+def replayed[Result](function: Callable[..., Result], device: torch.device) -> Callable[..., Result]:
     """For a function of tensors whose shapes stay the same, and that reads no value back from the device.
 
     On a GPU, each call overwrites the result of the one before.
@@ -36,7 +35,7 @@ def replayed(function: Callable[..., Result], device: torch.device) -> Callable[
     return _Replay(function, device) if device.type == "cuda" else function
 
 
-class _Replay(Generic[Result]):
+class _Replay[Result]:
     _result: Result
 
     def __init__(self, function: Callable[..., Result], device: torch.device) -> None:

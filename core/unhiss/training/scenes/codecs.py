@@ -24,7 +24,7 @@ def _mu_law(signal: Floats) -> Floats:
 
 
 def _through(signal: Floats, rate: int, muxer: str, codec: str, kbits: float, options: dict[str, str]) -> Floats:
-    file, frame = io.BytesIO(), av.AudioFrame.from_ndarray(signal[None], "fltp", "mono")
+    file, frame = io.BytesIO(), av.AudioFrame.from_ndarray(np.asarray(signal[None], np.float32), "fltp", "mono")
     frame.sample_rate, frame.pts = rate, 0
     with av.open(file, "w", muxer) as container:
         stream = container.add_stream(codec, rate, options, layout="mono", bit_rate=round(1000 * kbits))

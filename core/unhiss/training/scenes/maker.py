@@ -39,7 +39,8 @@ class Scene:
 
 def _at_unit_power(spectrum: Spectrum) -> Spectrum:
     parts = spectrum.view(np.float32)
-    return spectrum * np.float32((np.einsum("ij,ij->", parts, parts) / len(spectrum) + TINY) ** -0.5)
+    scaled: Spectrum = spectrum * np.float32((np.einsum("ij,ij->", parts, parts) / len(spectrum) + TINY) ** -0.5)
+    return scaled
 
 
 class SceneMaker:

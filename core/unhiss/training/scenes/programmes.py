@@ -157,7 +157,9 @@ def programme(sources: Sources, rng: Generator) -> tuple[Floats, Heard]:
         places = [(0, cut), (min(cut + pause, _LENGTH - 1), _LENGTH)]
         (talk_at, content_at), lowest_db = places[:: rng.choice([1, -1])], -12
 
-    speech, spoken, room_db = np.zeros(_LENGTH, np.float32), np.zeros(STEPS, np.float32), -30.0
+    speech: Floats = np.zeros(_LENGTH, np.float32)
+    spoken: Floats = np.zeros(STEPS, np.float32)
+    room_db = -30.0
     if rng.random() < 0.8:
         speech, spoken = _talk(sources, *talk_at, rng)
         if rng.random() < 0.45:
@@ -177,7 +179,7 @@ def programme(sources: Sources, rng: Generator) -> tuple[Floats, Heard]:
     content_db = _smooth_db(of_content, 3)
     if kind in kinds:
         (least, enough), over = _OVER_NOISE_DB[kind], content_db - _smooth_db(of_noise, 3)
-        sounding = content_db > max(content_db.max() - 30, -60)
+        sounding = content_db > max(float(content_db.max()) - 30, -60)
         kinds[kind][:] = np.where(sounding & (over > least), np.where(over > enough, 1, unsure), 0)
         if kind in ("music", "singing"):  # Both are kept, so there is no need to tell them apart sharply.
             kinds["singing" if kind == "music" else "music"][kinds[kind] != 0] = unsure

@@ -57,7 +57,7 @@ def soundscape(speech: Corpus, noise: Corpus, length: int, rate: int, rng: Gener
 
     def babble(length: int, rate: int, rng: Generator) -> Floats:
         talkers, speed = round(log_uniform(rng, 3.5, 14)), _speed(rng, 0.9, 1.15) * speech.rate / rate
-        crowd = np.zeros(round(length * speed) + _SPARE_SAMPLES, np.float32)
+        crowd: Floats = np.zeros(round(length * speed) + _SPARE_SAMPLES, np.float32)
         for _ in range(talkers):
             crowd += np.resize(speech.excerpt(speech.pick(rng), len(crowd), rng), len(crowd)) * decibels(
                 rng.normal(0, 2)
@@ -89,7 +89,8 @@ def soundscape(speech: Corpus, noise: Corpus, length: int, rate: int, rng: Gener
         synthesis.chirps: 0.015,
         synthesis.music: 0.01,
     }
-    total, makers = np.zeros(length, np.float32), list(chances)
+    makers = list(chances)
+    total: Floats = np.zeros(length, np.float32)
     for layer, choice in enumerate(rng.choice(len(makers), rng.choice([1, 1, 2, 2, 3]), p=list(chances.values()))):
         total += unit(makers[choice](length, rate, rng)) * decibels(-rng.uniform(0, 15) * bool(layer))
     total = unit(total)
