@@ -74,7 +74,7 @@ def rows(printed):
 
 
 def test_every_benchmark_that_the_manual_names_is_run_here():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in [*(ROOT / "docs").glob("*.md"), ROOT / "Makefile"])
     assert set(re.findall(r"-m benchmarks\.(\w+)", manual)) == set(
         re.findall(r'benchmark\(\s*"(\w+)"', Path(__file__).read_text())
     )
