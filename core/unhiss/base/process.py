@@ -5,6 +5,14 @@ import ctypes
 import gc
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # mallopt's names for them.
+_LARGEST_KEPT = 32 * 2**20
+_SMALLEST_ON_HUGE_PAGES = 4 * 2**20  # Of numpy's arrays. Those cost little to get anew.
+_glibc: ctypes.CDLL | None = None
+"""Once this process has been tuned."""
 
 
 def available_cores() -> int:
@@ -31,8 +39,25 @@ def exit_quickly() -> None:
 
 def keep_freed_memory() -> None:
     """Have glibc reuse large arrays' memory. By default it gives each back, and the next pays for every page again."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        mallopt(arena_max, 1)  # Or each thread would keep its own.
-        mallopt(mmap_threshold, 32 * 2**20)
-        mallopt(trim_threshold, 128 * 2**20)
+    global _glibc
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        _glibc = library
+        library.mallopt(_ARENA_MAX, 1)  # Or each thread would keep its own.
+        library.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT)
+        library.mallopt(_TRIM_THRESHOLD, 128 * 2**20)
+
+
+@contextmanager
+def returning_freed_memory() -> Iterator[Callable[[], object]]:
+    """Suspends `keep_freed_memory` for long work, in which small things that live long would break up the heap.
+
+    That costs about 4% in time. What it gives returns the heap's gaps to the system, and is to be called now and then.
+    """
+    if not (library := _glibc):
+        yield lambda: None
+        return
+    library.mallopt(_MMAP_THRESHOLD, _SMALLEST_ON_HUGE_PAGES)
+    try:
+        yield lambda: library.malloc_trim(0)
+    finally:
+        library.mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT)

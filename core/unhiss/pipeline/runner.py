@@ -11,6 +11,7 @@ import numpy as np
 from unhiss.audio.blocks import map_on_threads, with_context
 from unhiss.audio.info import BLOCK_SAMPLES
 from unhiss.base.arrays import Samples
+from unhiss.base.process import returning_freed_memory
 from unhiss.base.progress import Progress, ignore
 from unhiss.pipeline.findings import Events, within
 from unhiss.pipeline.stage import Chunk, Replay, Stage, context_of, through
@@ -18,6 +19,7 @@ from unhiss.pipeline.stage import Chunk, Replay, Stage, context_of, through
 CHUNK_SECONDS = 60.0
 _CHUNK_VALUES = 1_600_000  # Samples times channels: shortens the chunks of wide recordings.
 _SHORTEST_CHUNK_SECONDS = 16.0  # As long as the context that the default stages need on its two sides.
+_MANY_CHUNKS, _CHUNKS_A_TRIM = 64, 4
 _READING_SHARE = 0.7  # Of the progress that is left, for a reading of the recording that is not the last.
 
 Observer = Callable[[Samples, Samples], None]
@@ -29,7 +31,7 @@ def chunk_length(rate: int, channels: int) -> int:
 
 
 class Runner:
-    """For one recording. `length` is only for progress, and `scratch` is where a first pass keeps the samples."""
+    """For one recording. `length` may be a guess, and `scratch` is where a first pass keeps the samples."""
 
     def __init__(
         self,
@@ -70,7 +72,12 @@ class Runner:
             blocks = observed(self._pass(self._cleaning, blocks, stack, position, part))
             for stage in self._finishing:
                 blocks = (result for _, result in self._pass([stage], blocks, stack, 0, slice(0, None)))
-            yield from blocks
+            is_long = _MANY_CHUNKS * self._size < self._length < math.inf
+            trim = stack.enter_context(returning_freed_memory()) if is_long else lambda: None
+            for number, block in enumerate(blocks, 1):
+                yield block
+                if number % _CHUNKS_A_TRIM == 0:
+                    trim()
 
     def _pass(
         self, stages: Sequence[Stage], blocks: Iterable[Samples], stack: ExitStack, position: int, part: slice
