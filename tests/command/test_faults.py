@@ -149,3 +149,9 @@ def test_the_command_needs_no_module_that_windows_lacks():
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=clean_environment())
     assert (done.returncode, "use WSL" in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.slow
+def test_training_a_network_ends_with_its_own_last_line():
+    corpora = ["--speech", EXAMPLES / "speech", "--noise", EXAMPLES / "noise"]
+    assert run("train", "dnn", *corpora, "--set", "steps=1", "-o", "model").stderr.endswith("wrote model\n")

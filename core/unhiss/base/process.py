@@ -34,7 +34,12 @@ def limit_threads(count: int) -> None:
 
 def exit_quickly() -> None:
     """Skip the last search for garbage, which takes half a second once torch is loaded."""
-    atexit.register(gc.freeze)
+
+    def skip_collection() -> None:
+        if "triton" not in sys.modules:  # It comes with torch for CUDA, and would list all that is left as leaks.
+            gc.freeze()
+
+    atexit.register(skip_collection)
 
 
 def keep_freed_memory() -> None:
