@@ -117,9 +117,10 @@ def test_a_client_that_is_back_ends_its_silent_request_and_keeps_what_that_sent(
     headers = ["Content-Length: 300000", "Upload-Offset: 0", *(f"{name}: {value}" for name, value in BYTES.items())]
     with connect(api, request_head(f"PATCH {url}", api.key, *headers)) as silent:
         silent.sendall(CONTENT[:200_000])
-        wait_for(lambda: any(path.stat().st_size > 150_000 for path in service.store.scratch_root.glob("*/part")))
+        # The server is receiving. Up to 128 KiB may still be in its buffer.
+        wait_for(lambda: any(path.stat().st_size > 50_000 for path in service.store.scratch_root.glob("*/part")))
         offset = offset_of(api, url)
-    assert 150_000 < offset <= 200_000
+    assert 50_000 < offset <= 200_000
     send(api, url, offset, CONTENT[offset:300_000])
     assert api.content(url.rpartition("/")[2]) == CONTENT[:300_000]
 
