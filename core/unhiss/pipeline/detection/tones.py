@@ -34,7 +34,7 @@ class Tone(NamedTuple):
 def _peaks(power: Floats, low: int, high: int) -> tuple[Floats, Floats]:
     """In each frame, the place of the strongest peak between two bins, and its power with its skirts."""
     bins = power[:, low:high].argmax(1) + low
-    around = power[np.arange(len(power))[:, None], bins[:, None] + [-1, 0, 1]]
+    around = power[np.arange(len(power))[:, None], bins[:, None] + np.arange(-1, 2)]
     below, at, above = np.log(around.T + TINY)
     return bins + np.clip(0.5 * (below - above) / np.minimum(below - 2 * at + above, -1e-6), -1, 1), around.sum(1)
 

@@ -53,7 +53,7 @@ def coded(signal: Floats, rate: int, top_hz: float, rng: Generator) -> Floats:
         options = {"application": "voip", "compression_level": "2"}
         received = _through(sent, codec_rate, "ogg", "libopus", rng.uniform(*_OPUS_KBITS[codec_rate]), options)
     else:
-        kbits = rng.choice(_MP3_KBITS[codec_rate])
+        kbits = int(rng.choice(_MP3_KBITS[codec_rate]))
         received = _through(sent, codec_rate, "mp3", "libmp3lame", kbits, {"compression_level": "7"})
     result = _at_rate(received, codec_rate, rate)[: len(signal)] / scale
     return np.pad(result, (0, len(signal) - len(result)))

@@ -90,7 +90,7 @@ def music(length: int, rate: int, rng: Generator) -> Floats:
 def chirps(length: int, rate: int, rng: Generator) -> Floats:
     """Birds, squeaks, beeps and sirens: pitches above a speaking voice's that glide and stop."""
     pitch, pace = log_uniform(rng, 900, 0.35 * rate), log_uniform(rng, 1, 40)
-    glide = wandering(length, rate, rng, pace, rng.choice([0, 0.5, 2]))
+    glide = wandering(length, rate, rng, pace, float(rng.choice([0, 0.5, 2])))
     count = int(log_uniform(rng, 0.1, 1) * 0.4 * rate / pitch)
     tone = harmonics(np.cumsum(glide, dtype=np.float64) * (pitch / rate), count, rng, 8)
     tone *= wandering(length, rate, rng, pace, 8) * wandering(length, rate, rng, 2, 10)
