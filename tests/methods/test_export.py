@@ -22,7 +22,7 @@ def with_random_weights(rate, **settings):
 
 
 MODELS = {
-    "room left": lambda: with_random_weights(24_000, room_output=True, dereverberate=False),
+    "room left": lambda: with_random_weights(24_000, gated=True, room_output=True, dereverberate=False),
     "format 1": lambda: unhiss.load_model(signals.ROOT / "tests/stored/format-1/masknet.safetensors"),
     "outright": lambda: train("nmf-dnn", {"output": "spectrum", "steps": 2}),
 }

@@ -11,6 +11,7 @@ from tests.support import signals
 from unhiss.audio.stft import istft, stft
 from unhiss.training.neural.hearing import Disturbance, EnvelopeMismatch
 from unhiss.training.neural.losses import analysed, played, spectral_error, treble_error
+from unhiss.training.neural.recogniser import Recogniser
 
 SHAPE = (257, 16_000, 0.016)
 
@@ -85,3 +86,15 @@ def test_in_the_treble_hiss_counts_for_more_than_dullness_and_nothing_counts_whe
     same, dull, hissing = (treble_error(factor * clean, clean).item() for factor in (1, 0.1, 10))
     assert (dull, hissing) == pytest.approx((10, 20), rel=0.02)
     assert treble_error(1e-5 * clean, 0 * clean).item() == pytest.approx(same, rel=0.02)
+
+
+@pytest.mark.slow
+def test_the_recognisers_loss_grows_with_the_noise_and_its_slope_leads_back():
+    speech, recogniser = signals.speech(seconds=2), Recogniser()
+    clean, hiss = torch.tensor(speech / speech.std())[None], torch.tensor(signals.hiss(len(speech), 1))
+    levels = torch.tensor([0, 0.01, 0.1, 1], requires_grad=True)
+    errors = torch.stack([recogniser(clean + level * hiss, clean) for level in levels])
+    errors.sum().backward()
+    assert errors[0] < 1e-5
+    assert (errors.diff() > 0).all()
+    assert (levels.grad[1:] > 0).all()

@@ -167,7 +167,7 @@ def test_a_bin_is_filtered_from_the_neighbours_that_its_taps_name():
 
 def test_a_network_that_has_grown_computes_what_it_did():
     small = model_of("masknet")
-    large = small.with_settings(channels=16, width=24, depth=8, filter_channels=16)
+    large = small.with_settings(channels=16, width=24, depth=8, filter_channels=16, gated=True)
     fresh = network.first_weights(Masknet(large.header, large.settings), seed=0)
     large = unhiss.Model(large.header, network.grown(small.tensors, fresh))
     assert signals.snr(*(unhiss.enhance_array(signals.noisy(), 16_000, model=each) for each in (small, large))) > 80
@@ -200,6 +200,12 @@ def test_int8_changes_the_result_little_and_its_weights_cannot_saturate():
         each for each in int8.quantised(graph, rounded.tensors[int8.RANGES]).constants.values() if each.dtype == np.int8
     ]
     assert 0 < 2 * 255 * max(int(np.abs(each).max()) for each in weights) < 2**15
+
+
+def test_a_gated_network_cleans_in_int8_too():
+    exact, rounded = (train("masknet", {"gated": True, "int8": each}) for each in (False, True))
+    assert np.abs(exact.tensors["blocks.0.gate.weight"]).max() > 0
+    assert 30 < signals.snr(*(unhiss.enhance_array(signals.noisy(), 16_000, model=m) for m in (exact, rounded))) < 90
 
 
 def test_training_and_cleaning_leave_torchs_random_numbers_alone():

@@ -10,9 +10,10 @@ from unhiss.methods.neural.settings import MasknetSettings
 from unhiss.training.mixing import fixed_mixtures
 from unhiss.training.scenes import synthesis
 from unhiss.training.scenes.codecs import coded
+from unhiss.training.scenes.drying import dried
 from unhiss.training.scenes.maker import SceneMaker
 from unhiss.training.scenes.rooms import in_a_room
-from unhiss.training.scenes.voices import whispered
+from unhiss.training.scenes.voices import held_vowel, whispered
 
 
 @pytest.mark.parametrize(("noise_rate", "least", "most"), [(8_000, 0.8, 0.98), (16_000, 0, 0)])
@@ -90,3 +91,22 @@ def test_a_whisper_has_the_voices_rhythm_and_none_of_its_pitch():
     loudest = (each[frames[0].std(axis=1).argmax()] for each in frames)
     voiced, unvoiced = (np.correlate(each, each, "full")[799 + 50 :].max() / (each @ each) for each in loudest)
     assert unvoiced < 0.7 * voiced
+
+
+@pytest.mark.parametrize("rate", [16_000, 48_000])
+def test_drying_takes_a_faint_hiss_out_of_the_pauses_and_leaves_the_words(rate):
+    speech = np.pad(signals.speech(rate, 2.4), (rate * 6 // 10, 0))
+    hissing = speech + signals.hiss(len(speech), speech.std() / 60)
+    result, pause = dried(hissing, rate), slice(rate // 2)
+    assert signals.decibels(result[pause]) < signals.decibels(hissing[pause]) - 9
+    assert signals.snr(speech, result) > 25
+
+
+@given(length=st.integers(2_000, 24_000), seed=st.integers(0, 10_000))
+def test_drying_does_not_take_a_note_with_no_pause_for_a_floor(length, seed):
+    note = held_vowel(length, 8_000, np.random.default_rng(seed))
+    assert signals.snr(note, dried(note, 8_000)) > 25
+
+
+def test_drying_leaves_silence_silent():
+    assert not dried(np.zeros(100, np.float32), 16_000).any()

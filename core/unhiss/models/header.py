@@ -10,6 +10,7 @@ MAX_MODEL_RATE_HZ = 48_000
 FORMAT_1_MASKNET = {
     "depth": 6,
     "top_depth": 2,
+    "gated": False,
     "room_output": False,
     "filter_channels": 0,
     "main_band_hz": 24_000,

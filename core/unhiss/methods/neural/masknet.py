@@ -39,18 +39,27 @@ _NO_ROOM_LOGIT = -2.0
 _GROUP = 4  # Bands, or bins, at each place of the trunk and of the filter's branch.
 
 
-def _local(layers: Layers, name: str, x: Value, dilation: int) -> Value:
+def _gate(layers: Layers, name: str, x: Value, channels: int) -> Value:
+    """Factors from 0 to 2, which start at 1."""
+    return layers.conv(f"{name}.gate", x, channels, silent=True).sigmoid() * 2
+
+
+def _local(layers: Layers, name: str, x: Value, dilation: int, *, gated: bool = False) -> Value:
     channels, kernel = x.shape[1], (3, 3 if x.shape[3] > 1 else 1)
     spread = layers.conv(f"{name}.spread", x, channels, kernel, dilation=dilation).relu_()
+    if gated:
+        spread = spread * _gate(layers, name, x, channels)
     return layers.conv(f"{name}.mix", spread, channels, bias=False, silent=True, onto=x)
 
 
-def _full_band(layers: Layers, name: str, x: Value, width: int) -> Value:
+def _full_band(layers: Layers, name: str, x: Value, width: int, *, gated: bool) -> Value:
     channels, bands = x.shape[1], x.shape[3]
     whole = layers.conv(f"{name}.gather", layers.regroup(layers.conv(f"{name}.squeeze", x, 8), 1), width)
     for number, dilation in enumerate(_FULL_BAND_DILATIONS):
         whole = _local(layers, f"{name}.layers.{number}", whole, dilation)
     scattered = layers.regroup(layers.conv(f"{name}.scatter", whole.relu_(), 8 * bands), bands)
+    if gated:
+        x = x * _gate(layers, name, scattered, channels)
     return layers.conv(f"{name}.expand", scattered, channels, bias=False, silent=True, onto=x)
 
 
@@ -130,8 +139,10 @@ class Masknet:
         x = layers.conv("down", outer, channels, (1, 4), stride=2, bias=False)
         x = x + layers.band_offsets("place", x)
         for number, dilation in enumerate(self._blocks):
-            name = f"blocks.{number}"
-            x = _local(layers, name, x, dilation) if dilation else _full_band(layers, name, x, self._settings.width)
+            if dilation:
+                x = _local(layers, f"blocks.{number}", x, dilation, gated=self._settings.gated)
+            else:
+                x = _full_band(layers, f"blocks.{number}", x, self._settings.width, gated=self._settings.gated)
         return x, (layers.regroup(layers.conv("up", x, 2 * _OUTER_CHANNELS), 2 * places) + outer).relu_()
 
     def _top(self, layers: Layers, rows: Value, trunk: Value, band_logits: Value) -> Value:
@@ -156,7 +167,7 @@ class Masknet:
         x = layers.conv("filter.gain", layers.to_maps(gain, places), channels, bias=False, onto=x)
         x = layers.conv("filter.enter", layers.to_maps(rows, places), channels, (3, 1), bias=False, onto=x)
         for number, dilation in enumerate(_FILTER_DILATIONS):
-            x = _local(layers, f"filter.blocks.{number}", x, dilation)
+            x = _local(layers, f"filter.blocks.{number}", x, dilation, gated=self._settings.gated)
         correction = layers.conv("filter.correction", x, _GROUP, silent=True)
         taps = layers.conv("filter.taps", x, _GROUP * len(TAPS) * 2, silent=True)
         return layers.to_rows(correction), (layers.to_rows(taps) * 0.25).tanh()

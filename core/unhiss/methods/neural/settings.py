@@ -32,7 +32,7 @@ class NeuralSettings(MethodSettings):
 class MasknetSettings(NeuralSettings):
     STRUCTURE = (
         *MethodSettings.STRUCTURE,
-        *("channels", "width", "depth", "top_depth", "filter_channels", "room_output", "main_band_hz", "int8"),
+        *("channels", "width", "depth", "top_depth", "gated", "filter_channels", "room_output", "main_band_hz", "int8"),
     )
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {"learning_rate": 0.0008, "variety": 0.15}
 
@@ -40,6 +40,7 @@ class MasknetSettings(NeuralSettings):
     width: int = Field(128, ge=8, le=1024, multiple_of=8, description="Features of the full-band path.")
     depth: int = Field(6, ge=1, le=32, description="Blocks in the trunk.")
     top_depth: int = Field(2, ge=1, le=16, description="Blocks in the branch for the band above the main one.")
+    gated: bool = Field(False, description="Blocks also scale their features by learnt gates.")
     room_output: bool = Field(False, description="Also learn to tell reverberation from noise, so that it can be left.")
     filter_channels: int = Field(
         32, ge=0, le=256, multiple_of=8, description="Features of the branch that changes phase. 0 leaves it out."

@@ -84,7 +84,7 @@ class MasknetTask(nn.Module):
             heard = self.perceptual(shortfall, *map(losses.power_of, spectra[1]))
             terms["perceptual"] = _PERCEPTUAL_WEIGHT * settings.perceptual_weight * heard
         if self.recogniser:
-            # It costs as much as the network itself, so it hears every other example.
+            # It is slow, so it hears every other example.
             misheard = self.recogniser(*(each[::2] for each in sounds))
             terms["recogniser"] = _RECOGNISER_WEIGHT * settings.recogniser_weight * misheard
         return terms

@@ -1,4 +1,7 @@
-"""A loss on what a speech recogniser hears: whisper-tiny's encoder (Radford et al., 2022; MIT)."""
+"""A loss on what a speech recogniser hears: the start of whisper-tiny's encoder (Radford et al., 2022; MIT).
+
+Its later layers give gradients that are larger and mostly noise.
+"""
 
 import numpy as np
 import torch
@@ -12,7 +15,7 @@ from unhiss.training.neural.losses import power_of
 
 RATE_HZ = 16_000
 _REPOSITORY = "openai/whisper-tiny"
-_FRAME, _HOP, _MELS, _WIDTH, _HEADS, _LAYERS = 400, 160, 80, 384, 6, 4
+_FRAME, _HOP, _MELS, _WIDTH, _HEADS = 400, 160, 80, 384, 6
 _LEVEL = 0.05
 _FLOOR = 1e-7  # Of a mel band's power: about where Whisper's own range of 80 dB ends at that level.
 _LAYER_PARTS = {
@@ -45,15 +48,15 @@ def _encoder_weights() -> dict[str, Tensor]:
         return {name.removeprefix("model.encoder."): file.get_tensor(name) for name in names}
 
 
-def _layer(weights: dict[str, Tensor], prefix: str) -> nn.Module:
+def _first_layer(weights: dict[str, Tensor]) -> nn.Module:
     layer = nn.TransformerEncoderLayer(_WIDTH, _HEADS, 4 * _WIDTH, 0, "gelu", norm_first=True)
     state = {
-        f"{ours}.{kind}": weights[f"{prefix}.{theirs}.{kind}"]
+        f"{ours}.{kind}": weights[f"layers.0.{theirs}.{kind}"]
         for ours, theirs in _LAYER_PARTS.items()
         for kind in ("weight", "bias")
     }
     for kind in ("weight", "bias"):  # Keys have no bias.
-        parts = [weights.get(f"{prefix}.self_attn.{each}_proj.{kind}", torch.zeros(_WIDTH)) for each in "qkv"]
+        parts = [weights.get(f"layers.0.self_attn.{each}_proj.{kind}", torch.zeros(_WIDTH)) for each in "qkv"]
         state[f"self_attn.in_proj_{kind}"] = torch.cat(parts)
     layer.load_state_dict(state)
     return layer
@@ -67,7 +70,7 @@ class Recogniser(nn.Module):
             self.convolutions = nn.ModuleList(
                 [nn.Conv1d(_MELS, _WIDTH, 3, padding=1), nn.Conv1d(_WIDTH, _WIDTH, 3, stride=2, padding=1)]
             )
-            self.layers = nn.ModuleList(_layer(weights, f"layers.{number}") for number in range(_LAYERS))
+            self.layer = _first_layer(weights)
         for number, each in enumerate(self.convolutions, 1):
             each.load_state_dict({kind: weights[f"conv{number}.{kind}"] for kind in ("weight", "bias")})
         self.positions = nn.Buffer(weights["embed_positions.weight"])
@@ -81,10 +84,8 @@ class Recogniser(nn.Module):
         for each in self.convolutions:
             x = gelu(each(x))
         # Attention is three times as fast when the frames come first in memory.
-        heard = [x.permute(2, 0, 1).contiguous() + self.positions[: x.shape[2], None]]
-        for layer in self.layers:
-            heard.append(layer(heard[-1]))
-        return [layer_norm(each, [_WIDTH]) for each in heard]
+        x = x.permute(2, 0, 1).contiguous() + self.positions[: x.shape[2], None]
+        return [layer_norm(each, [_WIDTH]) for each in (x, self.layer(x))]
 
     def forward(self, estimate: Tensor, clean: Tensor) -> Tensor:
         pairs = zip(self._heard(estimate), self._heard(clean), strict=True)

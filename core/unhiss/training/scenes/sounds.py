@@ -9,6 +9,7 @@ from unhiss.base.arrays import Floats
 from unhiss.training.corpus import Corpus, Recording
 from unhiss.training.mixing import noise_excerpt
 from unhiss.training.scenes import synthesis, voices
+from unhiss.training.scenes.drying import dried
 from unhiss.training.scenes.effects import at_speed, decibels, faded, filtered, in_room, log_uniform, unit, wandering
 
 _SPARE_SAMPLES = 256  # So that a resampled excerpt does not fall short.
@@ -30,19 +31,23 @@ def voice(speech: Corpus, recording: Recording, length: int, rate: int, rng: Gen
 
 def talk(speech: Corpus, recording: Recording, length: int, rate: int, rng: Generator) -> tuple[Floats, float]:
     """With pauses and turns, and by how many dB the quieter turn lies under the other."""
+
+    def said(recording: Recording, length: int) -> Floats:
+        return dried(voice(speech, recording, length, rate, rng), rate)
+
     kind, turn_db = rng.random(), 0.0
     if kind < 0.03:
         return voices.held_vowel(length, rate, rng), turn_db
     if kind < 0.35:  # Read speech has fewer pauses than talk does.
-        spoken = faded(voice(speech, recording, round(length * rng.uniform(0.45, 0.9)), rate, rng), rate)
+        spoken = faded(said(recording, round(length * rng.uniform(0.45, 0.9))), rate)
         sound = np.roll(np.pad(spoken, (0, length - len(spoken))), rng.integers(length))
     elif kind < 0.47:
         cut, turn_db = round(length * rng.uniform(0.25, 0.75)), rng.uniform(0, 28)
-        first = faded(voice(speech, recording, cut, rate, rng), rate)
-        second = faded(voice(speech, speech.pick(rng), length - cut, rate, rng), rate) * decibels(-turn_db)
+        first = faded(said(recording, cut), rate)
+        second = faded(said(speech.pick(rng), length - cut), rate) * decibels(-turn_db)
         sound = np.concatenate([first, second][:: rng.choice([1, -1])])
     else:
-        sound = voice(speech, recording, length, rate, rng) * wandering(length, rate, rng, 1.5, rng.uniform(0, 3))
+        sound = said(recording, length) * wandering(length, rate, rng, 1.5, rng.uniform(0, 3))
     return voices.whispered(sound, rate, rng) if rng.random() < 0.025 else sound, turn_db
 
 
