@@ -29,13 +29,16 @@ go_on grown round-1 1 steps=2500 learning_rate=0.0015
 go_on round-1 round-2 3 steps=3100 learning_rate=0.0012 recogniser_weight=1
 resize round-2 deeper top_depth=4 room_output=true
 go_on deeper round-3 4 steps=3700 learning_rate=0.0012 recogniser_weight=2
-go_on round-3 general 6 steps=8000 learning_rate=0.001 recogniser_weight=2
+go_on round-3 round-4 6 steps=8000 learning_rate=0.001 recogniser_weight=2
+resize round-4 gated depth=10 gated=true
+go_on gated general 8 steps=5500 learning_rate=0.0012 recogniser_weight=2 perceptual_weight=2
 
 resize round-1 pruned depth=6 filter_channels=0 int8=true
 go_on pruned fast-1 2 steps=2600 learning_rate=0.001
 resize fast-1 fast-room room_output=true
 go_on fast-room fast-2 5 steps=1200 learning_rate=0.001 recogniser_weight=2
-go_on fast-2 fast 7 steps=3600 learning_rate=0.0009 recogniser_weight=2
+go_on fast-2 fast-3 7 steps=3600 learning_rate=0.0009 recogniser_weight=2
+go_on fast-3 fast 9 steps=1800 learning_rate=0.0007 recogniser_weight=2 perceptual_weight=2
 
 [ -e "$out/general-nmf.safetensors" ] || unhiss train gmm-nmf --speech "$data/speech" --noise "$data/noise" \
   -o "$out/general-nmf.safetensors" --noise-as-is --set training_frames=60000

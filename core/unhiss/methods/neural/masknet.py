@@ -41,7 +41,8 @@ _GROUP = 4  # Bands, or bins, at each place of the trunk and of the filter's bra
 
 def _gate(layers: Layers, name: str, x: Value, channels: int) -> Value:
     """Factors from 0 to 2, which start at 1."""
-    return layers.conv(f"{name}.gate", x, channels, silent=True).sigmoid() * 2
+    half = layers.conv(f"{name}.gate", x, channels, silent=True).sigmoid()
+    return half + half  # To multiply by a number, ONNX Runtime would lay the maps out anew.
 
 
 def _local(layers: Layers, name: str, x: Value, dilation: int, *, gated: bool = False) -> Value:
