@@ -16,9 +16,10 @@ from torch.utils._pytree import tree_leaves
 from tests.support import signals
 from tests.support.models import QUICK, model_of, train
 from tests.support.networks import network_of
+from unhiss.methods import devices
 from unhiss.methods.table import METHODS
 from unhiss.training.devices import gpu_problem
-from unhiss.training.neural import supply
+from unhiss.training.neural import loop, supply
 from unhiss.training.neural.batches import Batches
 from unhiss.training.neural.devices import tensor_cores
 from unhiss.training.neural.optimiser import Optimiser
@@ -150,3 +151,9 @@ def test_a_run_carries_on_on_either_device(first, then, tmp_path):
     model = train("masknet", device=then, checkpoint=tmp_path / "state", report=reports.append)
     assert min(each.step for each in reports if each.step) > 9
     assert model.header.validation.output["si_sdr"] > model_of("masknet").header.validation.output["si_sdr"] - 1.5
+
+
+def test_a_run_on_a_gpu_is_scored_though_onnx_runtime_cannot_use_it(monkeypatch):
+    monkeypatch.setattr(loop, "pick_device", lambda _: CPU)
+    monkeypatch.setattr(devices, "gpu_problem", lambda: "onnxruntime-gpu is not installed")
+    assert train("dnn", {"steps": 2}, device="cuda").header.validation.output

@@ -30,7 +30,7 @@ from unhiss.models.file import SUFFIX
 from unhiss.pipeline.arrays import MODEL_ALONE, enhance_array
 from unhiss.training.corpus import Corpus, load_corpus
 from unhiss.training.plan import TrainingPlan, plan_training
-from unhiss.training.run import Material, Report, TrainingProgress
+from unhiss.training.run import Material, Report, TrainingProgress, cleaning_device
 from unhiss.training.trainer import train_on_material
 
 STATE_FOLDER, MIXTURES_FOLDER = "state", "mixtures"
@@ -202,10 +202,10 @@ class _Run:
         self, system: System | None, noise: str, snr_db: float, model: Model | None
     ) -> Iterator[tuple[Floats, Floats, Floats]]:
         """Each clip: clean, noisy, and from the system."""
-        rate, names = self._recipe.sample_rate, self._names(noise, snr_db)
+        rate, names, device = self._recipe.sample_rate, self._names(noise, snr_db), cleaning_device(self._device)
         for name, (_, clean, noisy) in zip(names, self._mixtures(noise, snr_db), strict=True):
             if model:
-                yield clean, noisy, enhance_array(noisy, rate, model=model, options=MODEL_ALONE, device=self._device)
+                yield clean, noisy, enhance_array(noisy, rate, model=model, options=MODEL_ALONE, device=device)
             else:
                 yield clean, noisy, self._outputs[system.name].read(name, len(noisy)) if system else noisy
 

@@ -48,6 +48,11 @@ class Rehearsal:
     material: Material
 
 
+def cleaning_device(training_device: Device) -> Device:
+    """Where a run cleans audio. That torch can use a GPU does not mean that ONNX Runtime can."""
+    return "cpu" if training_device == "cpu" else "auto"
+
+
 @dataclass(frozen=True)
 class TrainingRun:
     training: Material

@@ -26,7 +26,7 @@ from unhiss.training.listening import silero, surveyed
 from unhiss.training.pairs import paired_material, split_pairs
 from unhiss.training.plan import NEEDS_TORCH, TrainingPlan, can_train_networks, plan_training, start_name
 from unhiss.training.remixing import Remixer, bundled_voices
-from unhiss.training.run import Material, Report, TrainingProgress, TrainingRun
+from unhiss.training.run import Material, Report, TrainingProgress, TrainingRun, cleaning_device
 from unhiss.training.screening import doubts_about_speech, without_speech
 from unhiss.training.validation import validate
 
@@ -216,7 +216,7 @@ class _Job:
             last = TrainingProgress("listening to the recordings", progress.fraction)
 
         speech = speech if speech.recordings else bundled_voices(recordings)
-        remixer = Remixer(recordings, speech, self.start, self.device, lambda: self.report(last))
+        remixer = Remixer(recordings, speech, self.start, cleaning_device(self.device), lambda: self.report(last))
         nothing = Material(speech.subset([]), recordings.subset([]))
         run, blank = self._prepare(Material(speech, recordings), remixer.material(self.start, 0), nothing)
         model = _learning(self.plan.method)(replace(run, renew=remixer.material, report=report), blank)

@@ -12,7 +12,7 @@ from unhiss.models.header import Validation
 from unhiss.pipeline.arrays import MODEL_ALONE, enhance_array
 from unhiss.training.mixing import fixed_mixtures
 from unhiss.training.other_noise import generated_noise
-from unhiss.training.run import Material, TrainingProgress, TrainingRun
+from unhiss.training.run import Material, TrainingProgress, TrainingRun, cleaning_device
 
 _MOST_MIXTURES = 36
 _SECONDS = 5
@@ -35,7 +35,7 @@ def mean_scores(
     pairs: Iterable[tuple[Floats, Floats]], model: Model | None, rate: int, names: Collection[str], device: Device
 ) -> dict[str, float]:
     """Of the model's output, or with no model of the noisy input."""
-    rows = []
+    rows, device = [], cleaning_device(device)
     for clean, noisy in pairs:
         estimate = enhance_array(noisy, rate, model=model, options=MODEL_ALONE, device=device) if model else noisy
         rows.append(evaluate_arrays(clean, estimate, rate=rate, metrics=names).output)

@@ -8,7 +8,7 @@ It leaves a second clear voice in, and at low SNRs it drops weak consonants and 
 """
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from itertools import cycle, islice
 
@@ -32,8 +32,8 @@ _FULL_BAND = 0
 _BLOCKS = (1, 2, _FULL_BAND, 4, _FULL_BAND, 1, 2, _FULL_BAND, 8, 1)  # The others are local, with that dilation.
 _FULL_BAND_DILATIONS = (1, 2, 4, 8, 16)
 _FILTER_DILATIONS = (1, 2)
-_TOP_DILATIONS = (1, 2, 4, 1)
-_OUTER_CHANNELS, _TOP_CHANNELS = 24, 16
+_TOP_BLOCKS = (1, 2, 4, 1, _FULL_BAND, 2)
+_OUTER_CHANNELS, _TOP_CHANNELS, _TOP_WIDTH = 24, 16, 64
 _FILTERED_HZ = 4_000
 _NO_ROOM_LOGIT = -2.0
 _GROUP = 4  # Bands, or bins, at each place of the trunk and of the filter's branch.
@@ -64,6 +64,20 @@ def _full_band(layers: Layers, name: str, x: Value, width: int, *, gated: bool) 
     return layers.conv(f"{name}.expand", scattered, channels, bias=False, silent=True, onto=x)
 
 
+def _reach(blocks: Iterable[int]) -> int:
+    """In frames, to each side."""
+    return sum(each or sum(_FULL_BAND_DILATIONS) for each in blocks)
+
+
+def _stack(layers: Layers, name: str, x: Value, blocks: Iterable[int], width: int, *, gated: bool) -> Value:
+    for number, dilation in enumerate(blocks):
+        if dilation:
+            x = _local(layers, f"{name}.{number}", x, dilation, gated=gated)
+        else:
+            x = _full_band(layers, f"{name}.{number}", x, width, gated=gated)
+    return x
+
+
 def neighbour_sum(padded: Value, taps: Value) -> Value:
     """Σ c · X' in numpy or torch. The spectrum has TAP_PADDING on each side, and taps are (TAPS, ..., frames, bins)."""
     frames, bins = taps.shape[-2:]
@@ -85,9 +99,10 @@ class Masknet:
         self.to_bins = features.band_weights(self.main_bins)
         self.top_to_bins = features.top_band_weights(main, self.bins) if self.main_bins < self.bins else None
         self._blocks = list(islice(cycle(_BLOCKS), settings.depth))
+        self._top_blocks = list(islice(cycle(_TOP_BLOCKS), settings.top_depth))
 
         self.radius = round(features.SURROUNDINGS_SECONDS * 2000 / settings.frame_ms)
-        reach = 2 + sum(each or sum(_FULL_BAND_DILATIONS) for each in self._blocks) + sum(_FILTER_DILATIONS)
+        reach = 2 + _reach(self._blocks) + max(_reach(_FILTER_DILATIONS), _reach(self._top_blocks))
         # What reaches a frame only by the far end of both lies some 60 dB under the result.
         self.context_seconds = max(self.radius + features.SMOOTHING_RADIUS, reach) * settings.frame_ms / 2000
 
@@ -139,11 +154,7 @@ class Masknet:
         outer = layers.conv("enter", layers.to_maps(rows, 2 * places), _OUTER_CHANNELS, (3, 3)).relu_()
         x = layers.conv("down", outer, channels, (1, 4), stride=2, bias=False)
         x = x + layers.band_offsets("place", x)
-        for number, dilation in enumerate(self._blocks):
-            if dilation:
-                x = _local(layers, f"blocks.{number}", x, dilation, gated=self._settings.gated)
-            else:
-                x = _full_band(layers, f"blocks.{number}", x, self._settings.width, gated=self._settings.gated)
+        x = _stack(layers, "blocks", x, self._blocks, self._settings.width, gated=self._settings.gated)
         return x, (layers.regroup(layers.conv("up", x, 2 * _OUTER_CHANNELS), 2 * places) + outer).relu_()
 
     def _top(self, layers: Layers, rows: Value, trunk: Value, band_logits: Value) -> Value:
@@ -152,8 +163,7 @@ class Masknet:
         told = layers.conv("top.scatter", summary, _TOP_CHANNELS * features.TOP_BANDS)
         x = layers.to_maps(rows, features.TOP_BANDS)
         x = layers.conv("top.enter", x, _TOP_CHANNELS, (3, 3), onto=layers.regroup(told, features.TOP_BANDS)).relu_()
-        for number, dilation in enumerate(islice(cycle(_TOP_DILATIONS), self._settings.top_depth)):
-            x = _local(layers, f"top.blocks.{number}", x, dilation)
+        x = _stack(layers, "top.blocks", x, self._top_blocks, _TOP_WIDTH, gated=False)
         bands = len(self.to_bins)
         highest = np.zeros((bands, 1), np.float32)
         highest[bands * 7 // 8 :] = 1 / (bands - bands * 7 // 8)
@@ -167,8 +177,7 @@ class Masknet:
         x = layers.conv("filter.trunk", layers.take_bands(trunk, nearest.tolist()), channels)
         x = layers.conv("filter.gain", layers.to_maps(gain, places), channels, bias=False, onto=x)
         x = layers.conv("filter.enter", layers.to_maps(rows, places), channels, (3, 1), bias=False, onto=x)
-        for number, dilation in enumerate(_FILTER_DILATIONS):
-            x = _local(layers, f"filter.blocks.{number}", x, dilation, gated=self._settings.gated)
+        x = _stack(layers, "filter.blocks", x, _FILTER_DILATIONS, 0, gated=self._settings.gated)
         correction = layers.conv("filter.correction", x, _GROUP, silent=True)
         taps = layers.conv("filter.taps", x, _GROUP * len(TAPS) * 2, silent=True)
         return layers.to_rows(correction), (layers.to_rows(taps) * 0.25).tanh()
