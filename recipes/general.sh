@@ -31,7 +31,11 @@ resize round-2 deeper top_depth=4 room_output=true
 go_on deeper round-3 4 steps=3700 learning_rate=0.0012 recogniser_weight=2
 go_on round-3 round-4 6 steps=8000 learning_rate=0.001 recogniser_weight=2
 resize round-4 gated depth=10 gated=true
-go_on gated general 8 steps=5500 learning_rate=0.0012 recogniser_weight=2 perceptual_weight=2
+go_on gated round-5 8 steps=5500 learning_rate=0.0012 recogniser_weight=2 perceptual_weight=2
+resize round-5 wide channels=48 top_depth=6
+# Eleven minutes on an H200, and days on a processor.
+go_on wide general 6 steps=18200 batch_size=24 crop_seconds=4 learning_rate=0.001 weight_decay=0.06 \
+  recogniser_weight=2 perceptual_weight=2
 
 resize round-1 pruned depth=6 filter_channels=0 int8=true
 go_on pruned fast-1 2 steps=2600 learning_rate=0.001

@@ -134,13 +134,14 @@ def test_the_band_above_the_models_is_kept_in_speech_and_cleaned_in_pauses():
     def upper(samples):
         return np.abs(stft(samples, 1536))[:, 300:700]
 
-    def above_nine_khz(samples):
-        return np.fft.irfft(np.fft.rfft(samples) * (np.fft.rfftfreq(len(samples), 1 / 48_000) > 9_000), len(samples))
+    def falling_treble(samples):
+        khz = np.fft.rfftfreq(len(samples), 1 / 48)
+        return np.fft.irfft(np.fft.rfft(samples) * (khz > 7.7) * (7.7 / np.maximum(khz, 7.7)) ** 2, len(samples))
 
     # Hiss in step with the voice's top band stands for the upper part of its consonants.
     voice = signals.speech(48_000)
     top = np.abs(stft(voice, 1536))[:, 150:230].mean(axis=1)
-    voice += above_nine_khz(signals.hiss(len(voice), 20)) * np.interp(np.arange(len(voice)) / 768, range(len(top)), top)
+    voice += falling_treble(signals.hiss(len(voice), 20)) * np.interp(np.arange(len(voice)) / 768, range(len(top)), top)
     noisy = voice + signals.hiss(len(voice), 0.002)
     result, hissing = clean(noisy, 48_000, model=None), top > 0.3 * top.max()
     assert decibels(upper(result)[hissing]) > decibels(upper(voice)[hissing]) - 2
