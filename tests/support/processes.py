@@ -27,11 +27,15 @@ def wait_for(condition, seconds=90, what="the condition"):
     return value
 
 
+def missing(reason):
+    """Skips the test, except in CI."""
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def program(name, *other_folders):
-    """Skips the test if the program is missing, except in CI."""
     if found := shutil.which(name, path=os.pathsep.join([*map(str, other_folders), os.environ["PATH"]])):
         return found
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return missing(f"{name} is not installed")
 
 
 def free_port():
@@ -83,7 +87,7 @@ def small_disk(path, megabytes):
     if subprocess.run(
         ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", path], capture_output=True
     ).returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("mounting a small disk needs root")
+        missing("mounting a small disk needs root")
     try:
         yield path
     finally:

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -5,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import signals
+from tests.support.processes import missing
 from unhiss.audio.stft import istft, stft
+from unhiss.base.errors import UsageError
 from unhiss.methods.neural.settings import MasknetSettings
 from unhiss.training.mixing import fixed_mixtures
-from unhiss.training.scenes import synthesis
+from unhiss.training.scenes import amr, codecs, maker, synthesis
 from unhiss.training.scenes.codecs import coded
 from unhiss.training.scenes.drying import dried
 from unhiss.training.scenes.maker import SceneMaker
@@ -72,6 +76,41 @@ def test_a_codec_changes_the_sound_but_not_its_time_or_level(rate, top_hz, seed)
     assert abs(scipy.signal.correlate(result, speech).argmax() - (len(speech) - 1)) < rate / 2_000
     assert signals.decibels(result) == pytest.approx(signals.decibels(speech), abs=3)
     assert signals.snr(speech, result) < 50
+
+
+@pytest.fixture
+def opencore():
+    try:
+        amr.library()
+    except UsageError as error:
+        missing(str(error))
+
+
+@pytest.mark.parametrize("mode", range(amr.MODES))
+def test_amr_keeps_time_and_level_in_every_mode(opencore, mode):
+    speech = signals.speech(8_000, 1.003)
+    result = amr.through_amr(speech, mode)
+    assert result.shape == speech.shape
+    assert abs(scipy.signal.correlate(result, speech).argmax() - (len(speech) - 1)) <= 2
+    assert signals.decibels(result) == pytest.approx(signals.decibels(speech), abs=2)
+    assert 1 < signals.snr(speech, result) < 20
+
+
+@pytest.mark.parametrize("wanted", [False, True])
+def test_amr_carries_calls_only_where_it_is_asked_for(opencore, material_with, monkeypatch, wanted):
+    monkeypatch.setattr(codecs, "through_amr", encoder := Mock(wraps=amr.through_amr))
+    monkeypatch.setattr(maker, "_BAND_LIMIT_SHARE", 1)
+    material, rng = material_with([signals.hiss(32_000)], 16_000, 16_000, 16_000), np.random.default_rng(0)
+    scenes = SceneMaker(material, MasknetSettings(variety=1, crop_seconds=0.5, amr=wanted), 512)
+    assert all(np.isfinite(scenes.make(rng).speech).all() for _ in range(50))
+    assert encoder.called == wanted
+
+
+def test_without_its_library_amr_is_refused_at_once(material_with, monkeypatch):
+    monkeypatch.setattr(amr, "_LIBRARY", "libmissing.so")
+    monkeypatch.setattr(amr, "library", amr.library.__wrapped__)
+    with pytest.raises(UsageError, match="libopencore-amrnb0"):
+        SceneMaker(material_with([signals.hiss(32_000)], 16_000, 16_000, 16_000), MasknetSettings(amr=True), 512)
 
 
 @pytest.mark.parametrize(("speech_rate", "has_top"), [(16_000, False), (48_000, True)])

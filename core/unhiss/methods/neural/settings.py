@@ -20,6 +20,7 @@ class NeuralSettings(MethodSettings):
         le=1,
         description="Share of examples with altered and generated noise. The rest have yours as it is.",
     )
+    amr: bool = Field(False, description="Calls among the examples also go through AMR. Needs libopencore-amrnb.")
     precision: Literal["auto", "float32"] = Field("auto", description="auto: bfloat16 where the processor has it.")
 
     @model_validator(mode="after")
@@ -32,11 +33,15 @@ class NeuralSettings(MethodSettings):
 class MasknetSettings(NeuralSettings):
     STRUCTURE = (
         *MethodSettings.STRUCTURE,
-        *("channels", "width", "depth", "top_depth", "gated", "filter_channels", "room_output", "main_band_hz", "int8"),
+        *("channels", "inner_channels", "width", "depth", "top_depth", "gated", "filter_channels"),
+        *("room_output", "main_band_hz", "int8"),
     )
     WHEN_CONTINUING: ClassVar[dict[str, object]] = {"learning_rate": 0.0008, "variety": 0.15}
 
     channels: int = Field(32, ge=8, le=256, multiple_of=8, description="Features of each of the 32 bands.")
+    inner_channels: int = Field(
+        0, ge=0, le=256, multiple_of=8, description="Features inside each local block of the trunk. 0: as channels."
+    )
     width: int = Field(128, ge=8, le=1024, multiple_of=8, description="Features of the full-band path.")
     depth: int = Field(6, ge=1, le=32, description="Blocks in the trunk.")
     top_depth: int = Field(2, ge=1, le=16, description="Blocks in the branch for the band above the main one.")

@@ -9,9 +9,11 @@ from numpy.random import Generator
 from scipy.signal import correlate
 
 from unhiss.base.arrays import Floats
+from unhiss.training.scenes.amr import MODES, through_amr
 from unhiss.training.scenes.effects import log_uniform
 
 _MU = 255
+_AMR_SHARE = 0.45
 _LONGEST_DELAY = 1_200  # Samples.
 _OPUS_KBITS = {8_000: (6, 13), 16_000: (10, 32), 48_000: (20, 64)}
 _MP3_KBITS = {8_000: (16, 24), 16_000: (24, 32, 48), 48_000: (48, 64, 96)}
@@ -42,12 +44,14 @@ def _at_rate(signal: Floats, rate: int, new_rate: int) -> Floats:
     return signal if rate == new_rate else soxr.resample(signal, rate, new_rate)
 
 
-def coded(signal: Floats, rate: int, top_hz: float, rng: Generator) -> Floats:
-    """Encoded and decoded, with no delay. Opus at 8 kHz stands for AMR, which PyAV cannot encode."""
+def coded(signal: Floats, rate: int, top_hz: float, rng: Generator, *, amr: bool = False) -> Floats:
+    """Encoded and decoded, with no delay. Without `amr`, a call is in mu-law, Opus or MP3."""
     codec_rate = 8_000 if top_hz <= 4_000 else 16_000 if top_hz <= 8_000 else 48_000
     scale = np.float32(log_uniform(rng, 0.1, 0.9) / (np.abs(signal).max() + 1e-9))
     sent, choice = _at_rate(signal * scale, rate, codec_rate), rng.random()
-    if codec_rate == 8_000 and choice < 0.45:
+    if codec_rate == 8_000 and amr and rng.random() < _AMR_SHARE:
+        received = through_amr(sent, int(rng.integers(MODES)))
+    elif codec_rate == 8_000 and choice < 0.45:
         received = _mu_law(sent)
     elif choice < 0.7:
         options = {"application": "voip", "compression_level": "2"}

@@ -13,7 +13,7 @@ from unhiss.methods.neural.settings import NeuralSettings
 from unhiss.training.corpus import Recording
 from unhiss.training.mixing import noise_excerpt
 from unhiss.training.run import Material
-from unhiss.training.scenes import sounds
+from unhiss.training.scenes import amr, sounds
 from unhiss.training.scenes.codecs import coded
 from unhiss.training.scenes.effects import at_speed, decibels, frequencies, high_pass, shaped, tone_curve, unit
 from unhiss.training.scenes.rooms import in_a_room
@@ -47,6 +47,8 @@ class SceneMaker:
     """Speech with no band above 8 kHz is mixed at 16 kHz: that is faster, and teaches nothing false about the top."""
 
     def __init__(self, material: Material, settings: NeuralSettings, stft_size: int) -> None:
+        if settings.amr:
+            amr.library()  # If it is missing, say so now and not at the first call.
         speech, hop = material.speech, stft_size // 2
         hops = scipy.fft.next_fast_len(round(settings.crop_seconds * speech.rate / hop), real=True)
         self._speech, self._variety, self._bins = speech, settings.variety, hop + 1
@@ -142,7 +144,8 @@ class _Mixer:
         speech, mixture = self._spectrum(wanted), self._spectrum(heard)
         if rng.random() < _CODEC_SHARE * (4 if top_hz <= 4_000 else 1):
             # A codec's error cannot be undone, so it counts as speech as far as speech fills the bin.
-            sent, mixture = mixture, self._spectrum(coded(heard, self._rate, top_hz, rng))
+            received = coded(heard, self._rate, top_hz, rng, amr=self._settings.amr)
+            sent, mixture = mixture, self._spectrum(received)
             power = np.square(np.abs(speech))
             speech += (mixture - sent) * (power / (power + np.square(np.abs(sent - speech)) + TINY))
         present = self._hz <= stored_hz
