@@ -39,8 +39,9 @@ $(PEERS)/.ready: benchmarks/peers.txt
 	$(PEERS)/bin/pip install --quiet --requirement $<
 	touch $@
 
-# A variable that picks OpenBLAS's kernel could slow the peers.
+# An installed package has its bytecode. A variable that picks OpenBLAS's kernel could slow the peers.
 bench: $(READY) $(PEERS)/.ready
+	$(BIN)/python -m compileall -q core cli
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.ratios $(DATA) $(PEERS)/bin/python
 
 # Pin what the environment holds now. A local version such as +cpu is left to the index, and CUDA's parts to torch.

@@ -136,7 +136,7 @@ def test_the_recipe_of_the_bundled_models_gives_models_of_their_design(data, tmp
         pytest.skip("the recipe starts from the weights of version 0.1.0, which this clone lacks")
     # Each round of a network is one call of `train`, whose own tests are elsewhere. Only the last ones are carried out.
     real = shutil.which("unhiss", path=Path(sys.executable).parent)
-    brief = "--set=steps=1 --set=batch_size=1 --set=recogniser_weight=0"
+    brief = "--set=steps=1 --set=batch_size=1 --set=recogniser_weight=0 --set=amr=false"
     wrapper = f"""case "$2 $6" in
       "masknet "*/general.* | "masknet "*/fast.*) exec {real} "$@" {brief} ;;
       "masknet "*) cp "$4" "$6" ;;
@@ -149,3 +149,16 @@ def test_the_recipe_of_the_bundled_models_gives_models_of_their_design(data, tmp
         assert {key: each.shape for key, each in made.tensors.items()} == {
             key: each.shape for key, each in bundled.tensors.items()
         }
+
+
+def test_a_network_with_fewer_inner_channels_keeps_the_units_that_count(tmp_path):
+    model = unhiss.load_model("general")
+    tensors = {name: each.copy() for name, each in model.tensors.items()}
+    for name, each in tensors.items():
+        if re.fullmatch(r"blocks\.\d+\.mix\.weight", name):
+            each[:, np.arange(each.shape[1]) % (each.shape[1] // 8) != 1] = 0
+    unhiss.Model(model.header, tensors).save(tmp_path / "sparse.safetensors")
+    paths = [tmp_path / f"{name}.safetensors" for name in ("sparse", "narrow")]
+    run(sys.executable, "recipes/resize.py", *paths, "inner_channels=8")
+    assert unhiss.load_model(paths[1]).tensors["blocks.0.gate.bias"].shape == (8,)
+    assert signals.snr(*(unhiss.enhance_array(signals.noisy(), 16_000, model=each) for each in paths)) > 80

@@ -84,7 +84,7 @@ def test_the_spectral_error_counts_phase_and_weighs_lost_speech_above_noise_that
 def test_in_the_treble_hiss_counts_for_more_than_dullness_and_nothing_counts_where_it_cannot_be_heard():
     clean = torch.full((1, 10, 16), 1e-4)
     same, dull, hissing = (treble_error(factor * clean, clean).item() for factor in (1, 0.1, 10))
-    assert (dull, hissing) == pytest.approx((10, 20), rel=0.02)
+    assert (dull, hissing) == pytest.approx((10, 10 * 5**0.5), rel=0.02)
     assert treble_error(1e-5 * clean, 0 * clean).item() == pytest.approx(same, rel=0.02)
 
 

@@ -167,7 +167,7 @@ def test_a_bin_is_filtered_from_the_neighbours_that_its_taps_name():
 
 def test_a_network_that_has_grown_computes_what_it_did():
     small = model_of("masknet")
-    large = small.with_settings(channels=16, width=24, depth=8, filter_channels=16, gated=True)
+    large = small.with_settings(channels=16, inner_channels=24, width=24, depth=8, filter_channels=16, gated=True)
     fresh = network.first_weights(Masknet(large.header, large.settings), seed=0)
     large = unhiss.Model(large.header, network.grown(small.tensors, fresh))
     assert signals.snr(*(unhiss.enhance_array(signals.noisy(), 16_000, model=each) for each in (small, large))) > 80

@@ -15,7 +15,7 @@ def rms(signal: Floats) -> float:
 
 def frame_power(magnitude: Floats) -> Floats:
     """(..., frames, bins) to the mean square of each frame's signal."""
-    power: Floats = np.einsum("...k,...k->...", magnitude, magnitude)
+    power: Floats = np.vecdot(magnitude, magnitude)
     return power
 
 

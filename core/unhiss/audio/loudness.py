@@ -79,7 +79,7 @@ class Meter:
         factor, treble, lacking = _weighting(self._rate)
         steps = np.ascontiguousarray(samples.T).reshape(-1, self.step)
         slow = (steps.reshape(-1, factor) @ np.ones(factor, steps.dtype)).reshape(len(steps), -1)
-        powers = treble * np.einsum("ij,ij->i", steps, steps) / self.step - np.square(np.abs(rfft(slow))) @ lacking
+        powers = treble * np.vecdot(steps, steps) / self.step - np.square(np.abs(rfft(slow))) @ lacking
         weighted: Floats = np.maximum(powers, 0).reshape(samples.shape[1], -1).T
         return weighted
 

@@ -12,15 +12,29 @@ from unhiss.methods.onnx_file import Step, onnx_file
 
 _CUDA = "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
+_ARENA_BYTES = 2**28  # Pages that are never used take no memory.
 
 # Or ONNX Runtime keeps an id of the machine, and reports its use to its makers. It must be set before that loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
+@cache
+def _register_arena() -> None:
+    """One region for all sessions and threads. By default each grows in pieces, whose gaps cannot be joined."""
+    import onnxruntime as ort
+
+    memory = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+    sizes = {"initial_chunk_size_bytes": _ARENA_BYTES, "max_dead_bytes_per_chunk": 2**16}
+    ort.create_and_register_allocator(memory, ort.OrtArenaCfg(sizes))
+
+
 def _session(graph: bytes, *, on_gpu: bool) -> Any:
     import onnxruntime
 
+    _register_arena()
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.enable_mem_reuse = False  # A buffer would be held until another map of its size is due.
     options.intra_op_num_threads = 1  # Chunks and files side by side do better than threads within an operation.
     options.log_severity_level = _ERRORS_ONLY
     options.enable_mem_pattern = False  # A pattern is kept for each length of input.

@@ -73,6 +73,7 @@ def onnx_file(
     outputs: Sequence[str],
     *,
     output_shape: Sequence[int | str] = (),
+    inner_shapes: Mapping[str, Sequence[int | str]] | None = None,
     about: Mapping[str, str] | None = None,
 ) -> bytes:
     """Each input has a shape, in which a name stands for a size that is free. Unused constants are left out."""
@@ -83,6 +84,7 @@ def onnx_file(
         *_repeated(5, (_tensor(name, array) for name, array in constants.items() if name in used)),
         *_repeated(11, (_floats(*each) for each in inputs.items())),
         *_repeated(12, (_floats(name, output_shape) for name in outputs)),
+        *_repeated(13, (_floats(*each) for each in (inner_shapes or {}).items())),
     )
     metadata = _repeated(14, (_message((1, key), (2, value)) for key, value in (about or {}).items()))
     return _message((1, _IR_VERSION), (7, graph), (8, _message((2, _OPSET))), *metadata)

@@ -21,7 +21,7 @@ class NoiseFloor:
         self.length += len(samples)
         size = min(self._frame, len(samples))
         frames = samples[: len(samples) // size * size].reshape(-1, size * samples.shape[1])
-        power = np.einsum("ij,ij->i", frames, frames) / frames.shape[1]
+        power = np.vecdot(frames, frames) / frames.shape[1]
         steps = (10 * np.log10(power[power > 0]) - _LOWEST_DB) * _STEPS_PER_DB
         np.add.at(self._counts, np.clip(np.rint(steps), 0, len(self._counts) - 1).astype(np.intp), 1)
 

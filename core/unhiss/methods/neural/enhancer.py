@@ -9,6 +9,7 @@ from unhiss.base.settings import Device
 from unhiss.methods.devices import open_session, uses_gpu
 from unhiss.methods.interface import Shapes
 from unhiss.methods.neural import int8
+from unhiss.methods.neural.blocked import for_blocked_layout
 from unhiss.methods.neural.layers import Design
 from unhiss.methods.neural.onnx_graph import Graph, serialised, trace
 
@@ -36,7 +37,10 @@ def network_graph(design: Design, tensors: Tensors, *, in_int8: bool) -> Graph:
 
 class NetworkEnhancer:
     def __init__(self, design: CleaningDesign, tensors: Tensors, device: Device, *, in_int8: bool = False) -> None:
-        graph = network_graph(design, tensors, in_int8=in_int8 and not uses_gpu(device))
+        on_processor = not uses_gpu(device)
+        graph = network_graph(design, tensors, in_int8=in_int8 and on_processor)
+        if on_processor and not in_int8:
+            graph = for_blocked_layout(graph)
         self._design, self._names, self._session = design, graph.outputs, open_session(serialised(graph), device)
         self.context_seconds = design.context_seconds
 

@@ -45,11 +45,11 @@ def _gate(layers: Layers, name: str, x: Value, channels: int) -> Value:
     return half + half  # To multiply by a number, ONNX Runtime would lay the maps out anew.
 
 
-def _local(layers: Layers, name: str, x: Value, dilation: int, *, gated: bool = False) -> Value:
+def _local(layers: Layers, name: str, x: Value, dilation: int, inner: int = 0, *, gated: bool = False) -> Value:
     channels, kernel = x.shape[1], (3, 3 if x.shape[3] > 1 else 1)
-    spread = layers.conv(f"{name}.spread", x, channels, kernel, dilation=dilation).relu_()
+    spread = layers.conv(f"{name}.spread", x, inner or channels, kernel, dilation=dilation).relu_()
     if gated:
-        spread = spread * _gate(layers, name, x, channels)
+        spread = spread * _gate(layers, name, x, spread.shape[1])
     return layers.conv(f"{name}.mix", spread, channels, bias=False, silent=True, onto=x)
 
 
@@ -69,10 +69,12 @@ def _reach(blocks: Iterable[int]) -> int:
     return sum(each or sum(_FULL_BAND_DILATIONS) for each in blocks)
 
 
-def _stack(layers: Layers, name: str, x: Value, blocks: Iterable[int], width: int, *, gated: bool) -> Value:
+def _stack(
+    layers: Layers, name: str, x: Value, blocks: Iterable[int], width: int, inner: int = 0, *, gated: bool
+) -> Value:
     for number, dilation in enumerate(blocks):
         if dilation:
-            x = _local(layers, f"{name}.{number}", x, dilation, gated=gated)
+            x = _local(layers, f"{name}.{number}", x, dilation, inner, gated=gated)
         else:
             x = _full_band(layers, f"{name}.{number}", x, width, gated=gated)
     return x
@@ -120,7 +122,8 @@ class Masknet:
         main = magnitude[:, : self.main_bins]
         live, level = main.max(axis=1) > 0, local_level(main, self.radius)
         scale = 1 / level.max()
-        power, typical = np.square(magnitude * scale), np.square(level * scale) / self.main_bins + np.float32(1e-25)
+        power = np.square(np.multiply(magnitude, scale, out=magnitude), out=magnitude)
+        typical = np.square(level * scale) / self.main_bins + np.float32(1e-25)
 
         bands = features.band_means(power[:, : self.main_bins], self.to_bins)
         inputs = {"bands": features.band_features(bands, typical, live, self.radius)}
@@ -150,11 +153,11 @@ class Masknet:
         return outputs | {"gain": logits.sigmoid()}
 
     def _trunk(self, layers: Layers, rows: Value) -> tuple[Value, Value]:
-        channels, places = self._settings.channels, len(self.to_bins) // _GROUP
+        settings, places = self._settings, len(self.to_bins) // _GROUP
         outer = layers.conv("enter", layers.to_maps(rows, 2 * places), _OUTER_CHANNELS, (3, 3)).relu_()
-        x = layers.conv("down", outer, channels, (1, 4), stride=2, bias=False)
+        x = layers.conv("down", outer, settings.channels, (1, 4), stride=2, bias=False)
         x = x + layers.band_offsets("place", x)
-        x = _stack(layers, "blocks", x, self._blocks, self._settings.width, gated=self._settings.gated)
+        x = _stack(layers, "blocks", x, self._blocks, settings.width, settings.inner_channels, gated=settings.gated)
         return x, (layers.regroup(layers.conv("up", x, 2 * _OUTER_CHANNELS), 2 * places) + outer).relu_()
 
     def _top(self, layers: Layers, rows: Value, trunk: Value, band_logits: Value) -> Value:

@@ -78,6 +78,7 @@ class Graph(Layers):
     steps: list[Step] = field(default_factory=list)
     inputs: dict[str, int] = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)
+    maps: dict[str, Shape] = field(default_factory=dict)
 
     def holding(self, tensors: Tensors) -> Graph:
         """With these values for its weights."""
@@ -88,6 +89,8 @@ class Graph(Layers):
     def add(self, operation: str, inputs: Sequence[Node], shape: Shape, name: str = "", **attributes: Any) -> Node:
         name = name or f"{operation}:{len(self.steps)}"
         self.steps.append(Step(operation, [each.name for each in inputs], name, attributes))
+        if len(shape) == 4:
+            self.maps[name] = shape
         return Node(self, name, shape)
 
     def weight(self, name: str, weight: Weight) -> Node:
@@ -151,4 +154,9 @@ def trace(design: Design) -> Graph:
 def serialised(graph: Graph) -> bytes:
     """The ONNX file of a graph that holds its weights."""
     shapes: dict[str, list[int | str]] = {name: ["examples", "frames", size] for name, size in graph.inputs.items()}
-    return onnx_file(graph.steps, graph.constants, shapes, graph.outputs)
+    # ONNX Runtime fuses steps only between maps that it knows to be of one size, and cannot tell after a dilation.
+    maps: dict[str, list[int | str]] = {
+        name: ["examples", channels, "frames", bands] if bands > 1 else ["examples", channels, 1, "frames"]
+        for name, (_, channels, _, bands) in graph.maps.items()
+    }
+    return onnx_file(graph.steps, graph.constants, shapes, graph.outputs, inner_shapes=maps)

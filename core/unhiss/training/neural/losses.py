@@ -17,7 +17,7 @@ _PHASE_SHARE = 0.3
 _LOST_WEIGHT = 1.6  # Speech that is removed does more harm than noise that is left.
 _HIGHEST_SNR_DB = 35
 _INAUDIBLE_TREBLE = 1e-7  # A bin's power, which over a kilohertz lies 55 dB under the speech.
-_HISS_WEIGHT = 4  # In the treble, hiss that comes and goes with the words is heard sooner than dullness.
+_HISS_WEIGHT = 5  # In the treble, hiss that comes and goes with the words is heard sooner than dullness.
 
 
 def played(spectrum: Tensor, window: Window) -> Tensor:
