@@ -34,8 +34,9 @@ def test_training_goes_on_from_a_model():
 
 def test_training_goes_on_from_a_checkpoint(tmp_path):
     checkpoint, reports = shutil.copy(STORED / "masknet.checkpoint", tmp_path), []
-    with pytest.raises(unhiss.UsageError, match="other data or settings"):
-        unhiss.train("masknet", **CORPORA, settings=SETTINGS, checkpoint=checkpoint, seed=1)
+    for other in ({"settings": SETTINGS, "seed": 1}, {"settings": SETTINGS | {"inner_channels": 8}}):
+        with pytest.raises(unhiss.UsageError, match="other data or settings"):
+            unhiss.train("masknet", **CORPORA, checkpoint=checkpoint, **other)
     model = unhiss.train("masknet", **CORPORA, settings=SETTINGS, checkpoint=checkpoint, report=reports.append)
     assert min(each.step for each in reports if each.step) > 48
     assert signals.snr(cleaned(STORED / "masknet.safetensors"), cleaned(model)) > 15

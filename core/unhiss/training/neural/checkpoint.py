@@ -16,6 +16,8 @@ from unhiss.methods.model import Model
 from unhiss.models.header import FORMAT_1_MASKNET, ModelHeader
 
 FORMAT_VERSION = 2
+_LATER_SETTINGS = {"amr": False, "inner_channels": 0}
+"""Those that a stored run may lack, at the values that change nothing."""
 
 
 class Position(BaseModel):
@@ -45,8 +47,11 @@ class Checkpoint:
 
 
 def fingerprint(header: ModelHeader, start: Model | None, version: int = FORMAT_VERSION) -> str:
-    added: Any = {"band_hz": True, "settings": {*FORMAT_1_MASKNET, "output"}}
-    digest = hashlib.sha256(header.model_dump_json(exclude=added if version == 1 else None).encode())
+    idle = {name for name, value in _LATER_SETTINGS.items() if header.settings.get(name) == value}
+    added: Any = {"settings": idle}
+    if version == 1:
+        added = {"band_hz": True, "settings": {*idle, *FORMAT_1_MASKNET, "output"}}
+    digest = hashlib.sha256(header.model_dump_json(exclude=added).encode())
     for _, tensor in sorted(start.tensors.items()) if start else ():
         digest.update(tensor.tobytes())
     return digest.hexdigest()
