@@ -17,7 +17,7 @@ from unhiss.pipeline.findings import Events, within
 from unhiss.pipeline.stage import Chunk, Replay, Stage, context_of, through
 
 CHUNK_SECONDS = 60.0
-_CHUNK_VALUES = 1_600_000  # Samples times channels: shortens the chunks of wide recordings.
+_MONO_CHUNK_SAMPLES = 2_400_000
 _SHORTEST_CHUNK_SECONDS = 16.0  # As long as the context that the default stages need on its two sides.
 _MANY_CHUNKS, _CHUNKS_A_TRIM = 64, 4
 _READING_SHARE = 0.7  # Of the progress that is left, for a reading of the recording that is not the last.
@@ -27,7 +27,8 @@ Observer = Callable[[Samples, Samples], None]
 
 
 def chunk_length(rate: int, channels: int) -> int:
-    return round(min(CHUNK_SECONDS * rate, max(_CHUNK_VALUES / channels, _SHORTEST_CHUNK_SECONDS * rate)))
+    """Longer ones spend less on context. Each channel takes memory, and so does comparing it with the others."""
+    return round(min(CHUNK_SECONDS * rate, max(_MONO_CHUNK_SAMPLES / channels**2, _SHORTEST_CHUNK_SECONDS * rate)))
 
 
 class Runner:
