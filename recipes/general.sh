@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Trains the bundled models. Usage, in a clone: general.sh DATA_FOLDER OUTPUT_FOLDER
 # The model card says what the data folder holds. Run again, it carries on where it stopped.
+# It needs libopencore-amrnb.
 set -euo pipefail
 data=$(realpath "$1") out=$2 here=$(dirname "$0")
 
@@ -34,8 +35,10 @@ resize round-4 gated depth=10 gated=true
 go_on gated round-5 8 steps=5500 learning_rate=0.0012 recogniser_weight=2 perceptual_weight=2
 resize round-5 wide channels=48 top_depth=6
 # Eleven minutes on an H200, and days on a processor.
-go_on wide general 6 steps=18200 batch_size=24 crop_seconds=4 learning_rate=0.001 weight_decay=0.06 \
+go_on wide round-6 6 steps=18200 batch_size=24 crop_seconds=4 learning_rate=0.001 weight_decay=0.06 \
   recogniser_weight=2 perceptual_weight=2
+go_on round-6 general 14 steps=900 batch_size=8 learning_rate=0.00015 weight_decay=0.06 \
+  recogniser_weight=2 perceptual_weight=2 amr=true
 
 resize round-1 pruned depth=6 filter_channels=0 int8=true
 go_on pruned fast-1 2 steps=2600 learning_rate=0.001
