@@ -14,15 +14,23 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from gunicorn.http import errors
 from gunicorn.workers.gthread import ThreadWorker
 from werkzeug.exceptions import TooManyRequests
 
+from unhiss_api.problems import problem
 from unhiss_store.settings import ServiceSettings
 
 ADMIT = "unhiss.admit"
 """In the WSGI environment: a function to call with the owner, once a request's key has been checked."""
 _DRAINED_BYTES = 2**15  # gunicorn reads this much of an unwanted body, and keeps the connection.
 _LINGER_SECONDS = 10
+_UNREADABLE = {
+    errors.LimitRequestLine: 414,
+    errors.ExpectationFailed: 417,
+    errors.LimitRequestHeaders: 431,
+    errors.UnsupportedTransferCoding: 501,
+}
 
 
 def _cut(connection: socket.socket) -> None:
@@ -107,6 +115,16 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             _linger(conn.sock)
             self._strangers.discard(conn.sock)
         return stays_open
+
+    def handle_error(self, req: Any, client: socket.socket, addr: object, exc: BaseException) -> None:
+        """A request that cannot be read gets a problem as any other does, where gunicorn would send HTML."""
+        if req is not None or not isinstance(exc, errors.ParseException):
+            super().handle_error(req, client, addr, exc)
+            return
+        reply = problem(_UNREADABLE.get(type(exc), 400), f"the request cannot be read: {exc}")
+        reply.headers["Connection"] = "close"
+        with suppress(OSError):
+            client.sendall(f"HTTP/1.1 {reply.status}\r\n{reply.headers}".encode() + reply.get_data())
 
     def load_wsgi(self) -> None:
         super().load_wsgi()

@@ -45,6 +45,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "worker_connections": connections,
             "threads": connections * 3 // 4,  # Started as they are needed. The rest are for idle connections.
             "post_fork": follow_master,
+            "limit_request_line": 8190,  # Its highest. A letter of a name takes up to twelve bytes in a query.
             "graceful_timeout": 15,
             "keepalive": 75,  # Longer than clients keep a connection, so that they are the ones to close it.
             "loglevel": "warning",

@@ -1,10 +1,12 @@
+import http.client
+import json
 import socket
 
 import numpy as np
 import pytest
 
 from tests.support import signals
-from tests.support.service import zip_of
+from tests.support.service import connect, zip_of
 from tests.support.signals import EXAMPLES, wav_bytes
 
 SHORT = wav_bytes(signals.noisy(seconds=0.5))
@@ -116,3 +118,21 @@ def test_a_file_that_was_not_uploaded_fails_alone(api):
     api.finish(job_id)
     (failed,) = api.items(job_id, status="failed")
     assert (failed["error"], failed["notes"]) == ("calls/b.wav: it was not uploaded", ["it is empty"])
+
+
+@pytest.mark.parametrize(
+    ("head", "status"),
+    [
+        (f"GET /v1/files?name={'%C3%A4' * 1_500} HTTP/1.1", 414),
+        (f"GET /v1/files HTTP/1.1\r\nCookie: {'a' * 9_000}", 431),
+        ("GET /v1/files HTTP/1.1\r\nA b: c", 400),
+        ("GET /v1/files SPEECH/1", 400),
+    ],
+    ids=["long URL", "long header", "bad header", "bad version"],
+)
+def test_a_request_that_cannot_be_read_gets_a_problem_too(embedded, head, status):
+    with connect(embedded.new_owner(), f"{head}\r\nHost: localhost\r\n\r\n") as connection:
+        reply = http.client.HTTPResponse(connection)
+        reply.begin()
+        assert (reply.status, reply.headers["Content-Type"]) == (status, "application/problem+json")
+        assert json.load(reply)["detail"].startswith("the request cannot be read")
